@@ -1,0 +1,119 @@
+"""The planted targets and the circuits that the benchmarks learn, with their marks."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+import jaxfourier as jf
+
+EPS = 0.02
+
+
+@dataclass(frozen=True)
+class Planted:
+    """`build(key, n, leaves)` gives the function that made the labels, and the oracle that is learned."""
+
+    build: Callable[[Array, int, int], tuple[jf.Oracle, jf.Oracle]]
+    query_mark: int
+    n: int = 64
+    t: int = 16
+
+    def draw(self, seed: int) -> tuple[jf.Oracle, jf.Oracle]:
+        return self.build(jax.random.fold_in(jax.random.key(seed), 1), self.n, self.t)
+
+
+def _flipped(clean: Callable[..., jf.Oracle], rate: float, persistent: bool = True) -> Callable[..., Any]:
+    def build(key: Array, n: int, leaves: int) -> tuple[jf.Oracle, jf.Oracle]:
+        clean_key, noise_key = jax.random.split(key)
+        planted = clean(clean_key, n, leaves)
+        return planted, jf.with_flips(noise_key, planted, rate, persistent=persistent)
+
+    return build
+
+
+def _tree_and_variables(key: Array, n: int, leaves: int, count: int) -> tuple[jf.Oracle, Array]:
+    tree_key, variable_key = jax.random.split(key)
+    return jf.random_tree(tree_key, n, leaves), jax.random.permutation(variable_key, n)[:count]
+
+
+def _product(x: Array, variables: Array) -> Array:
+    return x[:, variables].prod(1)
+
+
+def _tree_times_product(x: Array, params: tuple[jf.Oracle, Array]) -> Array:
+    return params[0](x) * _product(x, params[1])
+
+
+def _choice_of_products(x: Array, v: Array) -> Array:
+    second = jnp.where(x[:, v[1]] > 0, _product(x, v[7:12]), _product(x, v[12:17]))
+    return jnp.where(x[:, v[0]] > 0, _product(x, v[2:7]), second)
+
+
+def _negated_on_subcube(x: Array, params: tuple[jf.Oracle, Array]) -> Array:
+    return params[0](x) * jnp.where((x[:, params[1]] < 0).all(1), -1, 1)
+
+
+def _partly_majority(x: Array, params: tuple[jf.Oracle, Array, jf.Oracle]) -> Array:
+    tree, voters, coin = params
+    return jnp.where(coin(x) < 0, jnp.sign(x[:, voters].sum(1)), tree(x))
+
+
+def _one(x: Array) -> Array:
+    return jnp.ones(len(x))
+
+
+def _parity(key: Array, n: int, leaves: int) -> jf.Oracle:
+    return jf.from_jax(_product, n, params=jax.random.permutation(key, n)[:4])
+
+
+def _masked(key: Array, n: int, leaves: int) -> jf.Oracle:
+    return jf.from_jax(_tree_times_product, n, params=_tree_and_variables(key, n, leaves, 20))
+
+
+def _islands(key: Array, n: int, leaves: int) -> jf.Oracle:
+    return jf.from_jax(_choice_of_products, n, params=jax.random.permutation(key, n)[:17])
+
+
+def _region(key: Array, n: int, leaves: int) -> tuple[jf.Oracle, jf.Oracle]:
+    params = _tree_and_variables(key, n, leaves, 3)
+    return params[0], jf.from_jax(_negated_on_subcube, n, params=params)
+
+
+def _decoy(key: Array, n: int, leaves: int) -> tuple[jf.Oracle, jf.Oracle]:
+    key, coin_key = jax.random.split(key)
+    tree, voters = _tree_and_variables(key, n, leaves, 31)
+    coin = jf.with_flips(coin_key, jf.from_jax(_one, n), 0.35)
+    return tree, jf.from_jax(_partly_majority, n, params=(tree, voters, coin))
+
+
+PLANTED = {
+    "clean": Planted(_flipped(jf.random_tree, 0.0), 25_000),
+    "flips": Planted(_flipped(jf.random_tree, 0.1), 50_000),
+    "random-labels": Planted(_flipped(jf.random_tree, 0.1, persistent=False), 50_000),
+    "wide": Planted(_flipped(jf.random_tree, 0.1), 60_000, n=1024),
+    "region": Planted(_region, 150_000),
+    "parity": Planted(_flipped(_parity, 0.1), 100_000),
+    "masked": Planted(_flipped(_masked, 0.1), 150_000),
+    "islands": Planted(_flipped(_islands, 0.1), 200_000),
+    "decoy": Planted(_decoy, 500_000),
+    "heavy": Planted(_flipped(jf.random_tree, 0.4), 600_000),
+    "large": Planted(_flipped(jf.random_tree, 0.1), 800_000, t=64),
+}
+
+# file, output, the error to reach at t = 16
+CIRCUITS = [
+    ("epfl/adder.aig", 79, 0.025),
+    ("iscas85/c880.aig", 18, 0.068),
+    ("iscas85/c880.aig", 23, 0.055),
+    ("iscas85/c2670.aig", 55, 0.02),
+    ("iscas85/c5315.aig", 6, 0.02),
+    ("iscas85/c5315.aig", 63, 0.02),
+    ("iscas85/c5315.aig", 64, 0.032),
+    ("iscas85/c7552.aig", 75, 0.031),
+    ("epfl/i2c.aig", 98, 0.02),
+    ("epfl/mem_ctrl.aig", 155, 0.024),
+]

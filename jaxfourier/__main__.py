@@ -1,0 +1,3 @@
+from jaxfourier.cli.app import main
+
+main()

@@ -1,0 +1,1 @@
+"""What every search and learner stands on: statuses, query counts, argument checks and the drivers."""

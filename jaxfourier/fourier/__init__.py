@@ -1,0 +1,1 @@
+"""Points, sets, the Walsh-Hadamard transform, polynomials and their projection."""

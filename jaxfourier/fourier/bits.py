@@ -1,0 +1,74 @@
+"""Bits packed into uint32 words: bit i lives in word i // 32, at position i % 32."""
+
+import math
+from collections.abc import Callable
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, UInt32
+
+WORD = 32
+_POSITIONS = np.arange(WORD, dtype=np.uint32)
+
+
+def words_for(bits: int) -> int:
+    return -(-bits // WORD)
+
+
+def pack(bits: Bool[Array, "... count"]) -> UInt32[Array, "... words"]:
+    *lead, count = bits.shape
+    padded = jnp.pad(bits, [(0, 0)] * len(lead) + [(0, -count % WORD)])
+    shifted = padded.reshape(*lead, words_for(count), WORD).astype(jnp.uint32) << _POSITIONS
+    return shifted.sum(-1, dtype=jnp.uint32)
+
+
+def unpack(words: UInt32[Array, "... words"], count: int) -> Bool[Array, "... count"]:
+    bits = (words[..., None] >> _POSITIONS) & 1 == 1
+    return bits.reshape(*words.shape[:-1], words.shape[-1] * WORD)[..., :count]
+
+
+def parity(words: UInt32[Array, "..."]) -> Bool[Array, "..."]:
+    return jax.lax.population_count(words) & 1 == 1
+
+
+def signs(bits: Bool[Array, "..."]) -> Float[Array, "..."]:
+    """False is +1 and True is -1."""
+    return jnp.where(bits, jnp.float32(-1), jnp.float32(1))
+
+
+def spread(bits: Bool[Array, "..."]) -> UInt32[Array, "..."]:
+    """A whole word of each bit."""
+    return -bits.astype(jnp.uint32)
+
+
+def xor_reduce(words: UInt32[Array, "..."], axis: int) -> UInt32[Array, "..."]:
+    return jax.lax.reduce(words, np.uint32(0), jax.lax.bitwise_xor, (axis % words.ndim,))
+
+
+def xor_chosen(
+    words: UInt32[Array, "... n"], chosen: Callable[[Array], Bool[Array, "32 count"]], count: int
+) -> UInt32[Array, "... count"]:
+    """`count` XORs of chosen words. `chosen(k)` says which of them take each of words 32k to 32k + 31.
+
+    Going 32 words at a time keeps memory free of n.
+    """
+    *lead, n = words.shape
+    blocks = jnp.pad(words, [(0, 0)] * len(lead) + [(0, -n % WORD)]).reshape(*lead, -1, WORD, 1)
+
+    def add_block(k: Array, total: Array) -> Array:
+        return total ^ xor_reduce(blocks[..., k, :, :] & spread(chosen(k)), -2)
+
+    return jax.lax.fori_loop(0, words_for(n), add_block, jnp.zeros((*lead, count), jnp.uint32), unroll=2)
+
+
+def scramble(words: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
+    """A bijection of words in which each input bit affects every output bit (MurmurHash3's finaliser)."""
+    words = (words ^ (words >> 16)) * np.uint32(0x85EBCA6B)
+    words = (words ^ (words >> 13)) * np.uint32(0xC2B2AE35)
+    return words ^ (words >> 16)
+
+
+def hashed_words(seed: UInt32[Array, ""], *shape: int) -> UInt32[Array, "..."]:
+    """Random-looking words for heuristics. On a CPU, each use of `jax.random` adds a quarter second of compiling."""
+    return scramble(scramble(jnp.arange(math.prod(shape), dtype=jnp.uint32) + scramble(seed)) ^ seed).reshape(shape)

@@ -1,0 +1,77 @@
+"""Points of the hypercube, bit-sliced: one row for each variable, 32 points to a word.
+
+A gate, a character or a flip is then one word operation for 32 points.
+"""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32, UInt32
+
+from jaxfourier.core.pytree import is_concrete, pytree, static
+from jaxfourier.fourier.bits import WORD, pack, signs, unpack, words_for
+from jaxfourier.fourier.sets import Sets
+
+
+@pytree
+class Points:
+    words: UInt32[Array, "n words"]
+    count: int = static()
+
+    @staticmethod
+    @jax.jit(static_argnums=(1, 2))
+    def uniform(key: Array, n: int, count: int) -> "Points":
+        return Points(jax.random.bits(key, (n, words_for(count)), jnp.uint32), count)
+
+    @staticmethod
+    @jax.jit
+    def from_array(x: Array) -> "Points":
+        """From `[..., n]` values of +1 and -1, or booleans; the leading axes are flattened."""
+        bits = (x if x.dtype == jnp.bool else x < 0).reshape(-1, x.shape[-1])
+        return Points(pack(bits.T), len(bits))
+
+    @jax.jit
+    def bits(self) -> Bool[Array, "count n"]:
+        return unpack(self.words, self.count).T
+
+    @jax.jit
+    def signs(self) -> Float[Array, "count n"]:
+        return signs(self.bits())
+
+    def table_index(self) -> Int32[Array, " count"]:
+        places = jnp.arange(len(self.words), dtype=jnp.int32)[:, None]
+        return (unpack(self.words, self.count).astype(jnp.int32) << places).sum(0, dtype=jnp.int32)
+
+    def characters(self, sets: Sets) -> UInt32[Array, "terms words"]:
+        """chi_S on every point, packed like the points. Costs the sets' largest size, not n, in row XORs."""
+
+        def absorb_one_member(state: tuple[Array, Array]) -> tuple[Array, Array]:
+            left, product = state
+            word = jnp.argmax(left != 0, axis=1, keepdims=True)
+            value = jnp.take_along_axis(left, word, axis=1)
+            below = (value & -value) - 1
+            variable = word * WORD + jax.lax.population_count(below).astype(word.dtype)
+            rows = self.words.at[variable[:, 0]].get(mode="clip")
+            left = jnp.where(jnp.arange(left.shape[1]) == word, value & (value - 1), left)
+            return left, product ^ jnp.where(value != 0, rows, 0)
+
+        ones = jnp.zeros((len(sets), self.words.shape[1]), jnp.uint32)
+        return jax.lax.while_loop(lambda state: state[0].any(), absorb_one_member, (sets, ones))[1]
+
+
+def check_points(x: Any, n: int) -> Array:
+    """`x` as an array `[..., n]`, refused if it is concrete and holds anything but +1 and -1 (or booleans)."""
+    x = x if isinstance(x, jax.Array) else np.asarray(x)
+    if x.ndim == 0 or x.shape[-1] != n:
+        raise ValueError(f"points must have shape [..., {n}], one value for each input, not {list(x.shape)}")
+    if is_concrete(x) and x.dtype != bool:
+        values = np.asarray(x)
+        wrong = (values != 1) & (values != -1)
+        if wrong.any():
+            raise ValueError(
+                f"points must hold only +1 and -1, but one holds {values.flat[wrong.argmax()]}: "
+                "for 0/1 bits b, pass 1 - 2 * b with a signed dtype"
+            )
+    return jnp.asarray(x)

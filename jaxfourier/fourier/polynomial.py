@@ -1,0 +1,200 @@
+"""Sparse polynomials on the hypercube."""
+
+import numbers
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, UInt32
+
+from jaxfourier.core.checks import check_n, check_names
+from jaxfourier.core.pytree import is_concrete, is_readable, over_runs, pytree, static
+from jaxfourier.core.sizes import power_above
+from jaxfourier.fourier import sets as packed
+from jaxfourier.fourier.bits import words_for
+from jaxfourier.fourier.evaluation import evaluate, weigh_members
+from jaxfourier.fourier.points import Points, check_points
+from jaxfourier.fourier.transform import HIGHEST
+
+_TERMS_IN_REPR = 4
+
+
+@pytree
+class Polynomial:
+    """`P(x) = sum_S c_S * prod_{i in S} x_i`, held in arrays of fixed capacity.
+
+    A slot whose coefficient is zero is empty, and no set fills two slots. Under `vmap` the run axes lead,
+    and every method but `to_dict` maps over them.
+
+    >>> p = Polynomial.from_dict(3, {(0, 2): 0.5, (): 0.25})
+    >>> float(p([1, 1, -1])), (2 * p).to_dict()
+    (-0.25, {(0, 2): 1.0, (): 0.5})
+    """
+
+    sets: UInt32[Array, "*runs capacity words"]
+    coefficients: Float[Array, "*runs capacity"]
+    n: int = static()
+    names: tuple[str, ...] | None = static(default=None)
+
+    __array_ufunc__ = None  # so that `np.float32(2) * p` reaches __rmul__
+
+    @staticmethod
+    def from_dict(n: int, terms: Mapping[Any, Any], *, names: Iterable[str] | None = None) -> "Polynomial":
+        """From `{set: coefficient}`, where a set is a tuple of variables counted from 0."""
+        n = check_n(n)
+        tuples = [_check_set(variables, n) for variables in terms]
+        if len(set(tuples)) < len(tuples):
+            raise ValueError("a set is listed twice, in different orders: add its coefficients up")
+        padding = power_above(len(tuples)) - len(tuples)
+        values = [*terms.values()] + [0.0] * padding
+        coefficients = jnp.asarray(np.asarray(values, float) if is_concrete(values) else values, float)
+        if is_concrete(coefficients) and not np.isfinite(coefficients).all():
+            raise ValueError("coefficients must be finite numbers, but one is NaN or infinite")
+        sets = jnp.asarray(packed.from_tuples(n, tuples + [()] * padding))
+        return Polynomial(sets, coefficients, n, check_names(names, n))
+
+    def to_dict(self) -> dict[tuple[int, ...], float]:
+        """The nonzero terms, largest first; ties are in table order."""
+        if self._run_axes:
+            raise ValueError("this holds many runs: pick one first, with jax.tree.map(lambda a: a[0], p)")
+        return dict(largest_terms(self, None))
+
+    def __call__(self, x: Any) -> Float[Array, "..."]:
+        """The values at points `[..., n]` of +1 and -1."""
+        x = check_points(x, self.n)
+        points = Points.from_array(x)
+        values = over_runs(lambda p: evaluate(p.sets, p.coefficients, points), self._run_axes)(self)
+        return values.reshape(self.coefficients.shape[:-1] + x.shape[:-1])
+
+    def __add__(self, other: "Polynomial") -> "Polynomial":
+        if not isinstance(other, Polynomial):
+            return NotImplemented
+        sets, mine, theirs = align(self, other)
+        total = Polynomial(sets, mine + theirs, self.n, self.names or other.names)
+        capacity = min(sets.shape[-2], 1 << min(self.n, 31))
+        if is_concrete(total):  # or a long sum would keep every slot it ever had
+            capacity = min(capacity, power_above(np.count_nonzero(total.coefficients, axis=-1).max()))
+        return over_runs(lambda p: keep_largest(p, capacity), total._run_axes)(total)
+
+    def __sub__(self, other: "Polynomial") -> "Polynomial":
+        return self + -other if isinstance(other, Polynomial) else NotImplemented
+
+    def __neg__(self) -> "Polynomial":
+        return replace(self, coefficients=-self.coefficients)
+
+    def __mul__(self, factor: Any) -> "Polynomial":
+        if isinstance(factor, Polynomial) or np.ndim(factor):
+            return NotImplemented
+        return replace(self, coefficients=self.coefficients * factor)
+
+    __rmul__ = __mul__
+
+    def dot(self, other: "Polynomial") -> Array:
+        """`E[P Q] = sum_S P_S * Q_S`."""
+        _, mine, theirs = align(self, other)
+        return jnp.vecdot(mine, theirs, precision=HIGHEST)
+
+    def l1(self) -> Array:
+        """`sum_S |c_S|`."""
+        return jnp.abs(self.coefficients).sum(-1)
+
+    def l2(self) -> Array:
+        """`sqrt(sum_S c_S**2)`, which is also `sqrt(E[P**2])`."""
+        return jnp.linalg.norm(self.coefficients, axis=-1)
+
+    def linf(self) -> Array:
+        """`max_S |c_S|`."""
+        return jnp.abs(self.coefficients).max(-1)
+
+    def degree(self) -> Array:
+        """The size of the largest set with a nonzero coefficient; 0 for a constant."""
+        return jnp.where(self.coefficients != 0, packed.sizes(self.sets), 0).max(-1)
+
+    def influences(self) -> Float[Array, "*runs n"]:
+        """For each variable i, `sum_{S containing i} c_S**2`."""
+        return over_runs(lambda p: weigh_members(p.sets, p.coefficients**2, p.n), self._run_axes)(self)
+
+    def noise_stability(self, rho: Any) -> Array:
+        """`sum_S rho**|S| * c_S**2`: `E[P(x) P(y)]` where each `y_i` has correlation `rho` with `x_i`."""
+        rho = jnp.asarray(rho, self.coefficients.dtype)
+        return (rho ** packed.sizes(self.sets) * self.coefficients**2).sum(-1)
+
+    def __repr__(self) -> str:
+        if not is_readable(self.coefficients):
+            return f"Polynomial(n={self.n}, traced)"
+        if self._run_axes:
+            return f"Polynomial(n={self.n}, runs={self.coefficients.shape[:-1]})"
+        count = np.count_nonzero(self.coefficients)
+        shown = [f"{c:+.4g} {monomial(s, self.names)}".strip() for s, c in largest_terms(self, _TERMS_IN_REPR)]
+        more = f" ... {count:,} terms" if count > _TERMS_IN_REPR else ""
+        return f"Polynomial(n={self.n}: {' '.join(shown) or 0}{more})"
+
+    @property
+    def _run_axes(self) -> int:
+        return self.coefficients.ndim - 1
+
+
+def align(p: Polynomial, q: Polynomial) -> tuple[Array, Array, Array]:
+    """The union of two supports, and each polynomial's coefficients on it."""
+    if p.n != q.n:
+        raise ValueError(f"polynomials on {p.n} and on {q.n} inputs cannot be combined")
+    over_pairs = jnp.vectorize(_align, signature="(a,w),(a),(b,w),(b)->(c,w),(c),(c)")
+    return over_pairs(p.sets, p.coefficients, q.sets, q.coefficients)
+
+
+def zero(n: int, capacity: int) -> Polynomial:
+    return Polynomial(jnp.zeros((capacity, words_for(n)), jnp.uint32), jnp.zeros(capacity, jnp.float32), n)
+
+
+def from_spectrum(coefficients: Float[Array, " length"]) -> Polynomial:
+    """From all 2**n coefficients in table order."""
+    n = len(coefficients).bit_length() - 1
+    return Polynomial(packed.every_set(n), coefficients, n)
+
+
+def keep_largest(p: Polynomial, capacity: int) -> Polynomial:
+    """The `capacity` largest terms, largest first."""
+    _, slots = jax.lax.top_k(jnp.abs(p.coefficients), capacity)
+    coefficients = p.coefficients[slots]
+    return replace(p, sets=jnp.where(coefficients[:, None] != 0, p.sets[slots], 0), coefficients=coefficients)
+
+
+def slots_in_use(p: Polynomial) -> Array:
+    """One more than the last slot that holds a term."""
+    return jnp.where(p.coefficients != 0, jnp.arange(1, len(p.sets) + 1, dtype=jnp.int32), 0).max()
+
+
+def largest_terms(p: Polynomial, count: int | None) -> list[tuple[tuple[int, ...], float]]:
+    """On the host: the `count` largest nonzero terms, or all of them."""
+    sets, coefficients = np.asarray(p.sets), np.asarray(p.coefficients)
+    live = np.flatnonzero(coefficients)
+    order = live[np.lexsort((*sets[live].T, -np.abs(coefficients[live])))][:count]
+    return list(zip(packed.to_tuples(sets[order]), coefficients[order].tolist(), strict=True))
+
+
+def monomial(variables: Sequence[int], names: Sequence[str] | None, times: str = "*") -> str:
+    return times.join(f"x{i}" if names is None else names[i] for i in variables)
+
+
+@jax.jit
+def _align(sets: Array, mine: Array, other_sets: Array, theirs: Array) -> tuple[Array, Array, Array]:
+    both = jnp.concatenate([sets, other_sets])
+    order, starts = packed.group_equal(both)
+    slot = jnp.zeros_like(order).at[order].set(jnp.cumsum(starts, dtype=order.dtype) - 1)
+    return (
+        jnp.zeros_like(both).at[slot].set(both),
+        jnp.zeros(len(both), mine.dtype).at[slot[: len(mine)]].add(mine),
+        jnp.zeros(len(both), theirs.dtype).at[slot[len(mine) :]].add(theirs),
+    )
+
+
+def _check_set(variables: Any, n: int) -> tuple[int, ...]:
+    if not isinstance(variables, Iterable) or not all(isinstance(i, numbers.Integral) for i in variables):
+        raise ValueError(f"a set must be a tuple of variables, such as (3,) or (0, 2), not {variables!r}")
+    members = tuple(sorted(map(int, variables)))
+    if len(set(members)) < len(members) or not all(0 <= i < n for i in members):
+        raise ValueError(f"the set {variables!r} must hold distinct variables from 0 to {n - 1}")
+    return members

@@ -1,0 +1,94 @@
+"""Soft thresholding, and the Euclidean projection onto an L1 ball."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.fourier.transform import as_floats
+
+
+def shrink(c: Any, level: Any) -> Any:
+    """Move each coefficient `level` towards zero, and stop there: `sign(c) * max(|c| - level, 0)`.
+
+    `c` is a `Polynomial` or an array, and `level` is one number or one for each row.
+
+    >>> shrink([3.0, -0.5, -2.0], 1.0).tolist()
+    [2.0, 0.0, -1.0]
+    """
+    return _on_rows(_shrink, c, "level", level)
+
+
+def project_l1(c: Any, radius: Any) -> Any:
+    """The nearest point, in L2, whose coefficients have an absolute sum of at most `radius`.
+
+    That is `shrink(c, level)` for the least level that lands in the ball. `c` is a `Polynomial` or an
+    array, projected along its last axis, and `radius` is one number or one for each row.
+
+    >>> project_l1([3.0, -0.5, -2.0], 3.0).tolist()
+    [2.0, 0.0, -1.0]
+    """
+    return _on_rows(_project, c, "radius", radius)
+
+
+def _on_rows(operation: Callable[[Array, Array], Array], c: Any, name: str, amount: Any) -> Any:
+    if isinstance(c, Polynomial):
+        return replace(c, coefficients=_on_rows(operation, c.coefficients, name, amount))
+    c = as_floats(c)
+    if c.ndim == 0:
+        raise ValueError("the coefficients must be an array or a Polynomial, not a single number")
+    if is_concrete(amount) and not np.all(np.asarray(amount) >= 0):
+        raise ValueError(f"{name} must be zero or more, not {np.min(amount)}")
+    amount = jnp.asarray(amount, c.dtype)
+    rows = c.shape[:-1]
+    if amount.shape == (*rows, 1):
+        amount = amount[..., 0]
+    if amount.ndim > len(rows) or any(a not in (1, r) for a, r in zip(amount.shape[::-1], rows[::-1], strict=False)):
+        raise ValueError(f"{name} must be one number, or one for each row (shape {rows}), not {amount.shape}")
+    return operation(c, amount)
+
+
+@jax.jit
+def _shrink(c: Float[Array, "... terms"], level: Float[Array, "..."]) -> Array:
+    return c - jnp.clip(c, -level[..., None], level[..., None])
+
+
+@jax.jit
+def _project(c: Float[Array, "... terms"], radius: Float[Array, "..."]) -> Array:
+    radius = radius[..., None]
+    size = jnp.abs(c)
+    top = jax.lax.stop_gradient(size.max(-1, keepdims=True, initial=0))
+    # The level is at least top - radius. Measuring from there keeps large, near-equal values apart in float32.
+    height = jnp.where(top > radius, (size - top) + jax.lax.stop_gradient(radius), size)
+    level = _michelot_level(*jax.lax.stop_gradient((height, radius)))
+    # One more step, from the level reached, removes its rounding error and carries the derivative.
+    above = height - level
+    rest = _excess_per_term(above, radius)
+    shrunk = jnp.where(above > 0, jnp.sign(c) * jnp.maximum(above - rest, 0), 0)
+    inside = (level == 0) & (rest <= 0) & (top <= radius)
+    return jnp.where(inside, c, jnp.where(jnp.isfinite(top), shrunk, jnp.nan))
+
+
+def _excess_per_term(above: Array, radius: Array) -> Array:
+    total = jnp.maximum(above, 0).sum(-1, keepdims=True)
+    count = (above > 0).astype(above.dtype).sum(-1, keepdims=True)
+    return (total - radius) / jnp.maximum(count, 1)
+
+
+def _michelot_level(height: Array, radius: Array) -> Array:
+    """Raise the level by the excess per surviving term until it stops rising. No sort is needed."""
+
+    def rise(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        level, _ = state
+        higher = level + _excess_per_term(height - level, radius)
+        rising = higher > level * (1 + 4 * jnp.finfo(level.dtype).eps)
+        return jnp.where(rising, higher, level), rising.any()
+
+    start = jnp.zeros((*height.shape[:-1], 1), height.dtype)
+    return jax.lax.while_loop(lambda state: state[1], rise, (start, jnp.bool(True)))[0]

@@ -1,0 +1,1 @@
+"""Learners: from queries to a hypothesis with a measured error."""

@@ -1,0 +1,163 @@
+"""The default sparse method: one pool of samples, reused by every step.
+
+A step asks what the last one ordered, fits the held sets to the pool, drops those that stay near zero,
+and grows new ones. `policy.py` then decides what to ask next, or that the run is over.
+"""
+
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Int32, UInt32
+
+from jaxfourier.core.driver import Driver
+from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.bits import scramble
+from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial, keep_largest, zero
+from jaxfourier.fourier.sets import Sets
+from jaxfourier.learners import huber, policy
+from jaxfourier.learners.measuring import Measuring, measure
+from jaxfourier.learners.method import Goal, Measured, Report
+from jaxfourier.learners.rounding import THRESHOLDS, best_threshold, tally
+from jaxfourier.search import decoding
+from jaxfourier.search.coset import hash_sets
+from jaxfourier.search.growth import grow
+from jaxfourier.search.pool import COSETS, Pool
+
+_WIDE_FIT_STEPS = 7
+_NARROW_FIT_STEPS = 14
+_KEEP_ABOVE = 2.5  # standard errors; below the bar for entering, so that sets do not come and go
+
+
+@pytree
+class State:
+    pool: Pool
+    polynomial: Polynomial  # the first `live` slots are held; the newest of them are still zero
+    live: Int32[Array, ""]
+    orders: policy.Orders
+    seed: UInt32[Array, ""]
+
+
+@dataclass(frozen=True)
+class Adaptive:
+    n: int
+    capacity: int  # terms
+    batch: int  # points in each call of the oracle
+    first_pool: int  # points on each coset
+    largest_pool: int
+    learning_calls: int  # of the oracle, before measuring
+    total_calls: int
+    measuring: Measuring
+    step_limit: int
+
+    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[State, Ledger]:
+        return self._blank(key), ledger
+
+    def step(
+        self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State
+    ) -> tuple[State, Ledger, Report]:
+        orders = state.orders
+        pool, ledger = state.pool.fill(driver, ledger, orders.pool_size, self.batch)
+
+        def gradient(points: Points, labels: Array) -> Array:
+            return _gradient_at(state, points, labels)
+
+        def decode(carry: tuple[Sets, Ledger]) -> tuple[Sets, Ledger]:
+            limits = self.batch, self.learning_calls
+            return decoding.decode(driver, carry[1], state.seed, gradient, orders.peaks, orders.prefix, *limits)
+
+        leads, ledger = driver.when(orders.decode, decode, (zero(self.n, decoding.PEAKS).sets, ledger))
+        after, report = self._think(driver.oracle.random, goal, replace(state, pool=pool), leads, ledger.calls)
+        return after, ledger, report
+
+    def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State) -> tuple[Measured, Ledger]:
+        threshold, error = _round(state)
+        left = self.total_calls - ledger.calls
+        return measure(driver, ledger, key, goal, self.measuring, state.polynomial, threshold, error, left)
+
+    @jax.jit(static_argnums=0)
+    def _blank(self, key: Array) -> State:
+        luck = jax.random.bits(key, (COSETS + 1, self.n), jnp.uint32)
+        pool = Pool.empty(luck[1:], self.largest_pool)
+        orders = policy.first_orders(self.n, self.first_pool)
+        return State(pool, zero(self.n, self.capacity), jnp.int32(0), orders, luck[0, 0])
+
+    @jax.jit(static_argnums=(0, 1))
+    def _think(self, random: bool, goal: Goal, state: State, leads: Sets, calls: Array) -> tuple[State, Report]:
+        state, found = _improve(random, goal, state, leads)
+        orders, status = policy.decide(goal, state.pool, state.orders, found, self.batch, self.learning_calls - calls)
+        import os
+
+        if os.environ.get("DBG"):
+            jax.debug.print(
+                "pool {} w {:.3f} terms {} live {} loss {:.4f} sm {:.4f} sig {:.3f} noise {:.4f} lam {:.4f} prom {:.4f} peak {:.4f} l1 {:.2f} -> dec {} {}",
+                state.pool.size,
+                state.orders.width,
+                found.terms,
+                state.live,
+                found.survey.loss,
+                found.survey.smooth_loss,
+                found.survey.spread,
+                found.noise,
+                found.pressure,
+                found.promise,
+                found.peaks.values[0],
+                state.polynomial.l1(),
+                orders.decode,
+                orders.prefix,
+            )
+        return replace(state, orders=orders, seed=scramble(state.seed + 1)), Report(
+            status, found.survey.loss, found.terms
+        )
+
+
+def _improve(random: bool, goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findings]:
+    pool, width, p = state.pool, state.orders.width, state.polynomial
+    capacity = len(p.sets)
+    hashes = hash_sets(pool.cosets, p.sets)
+    steps = jnp.where(width < policy.WIDEST, _NARROW_FIT_STEPS, _WIDE_FIT_STEPS) * (state.live > 0)
+    fitted = huber.descend(pool, hashes, p.coefficients, state.live, width, goal.t, steps)
+    survey = huber.survey(pool, hashes, fitted, width)
+
+    # A coset that has covered the cube knows fixed labels exactly.
+    unseen = 1.0 if random else jnp.maximum(1 - pool.size.astype(jnp.float32) * 2.0**-p.n, 0)
+    noise = survey.spread * jnp.sqrt(unseen / pool.samples)
+    smallest = jnp.maximum(_KEEP_ABOVE * noise / jnp.maximum(survey.curvature, 1), 1e-3 * goal.eps / goal.t)
+    kept = jnp.where(jnp.abs(fitted) > smallest, fitted, 0)
+    held, terms = keep_largest(replace(p, coefficients=kept), capacity), (kept != 0).sum(dtype=jnp.int32)
+
+    # On the ball's boundary every held set has a gradient of the same size, which a new set must beat.
+    slope = jnp.where(kept != 0, survey.spectra.coefficients(hashes), 0)
+    on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
+    pressure = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
+    unheld = survey.spectra.without(hashes, slope)
+    new = grow(state.seed, pool, unheld, held, terms, leads, noise, pressure + goal.eps / (2 * goal.t))
+
+    sets = held.sets.at[terms + jnp.arange(len(new.sets))].set(new.sets, mode="drop")
+    live = jnp.minimum(terms + (new.sizes > 0).sum(dtype=jnp.int32), capacity)
+    promise = jnp.linalg.norm(jnp.maximum(new.sizes - pressure, 0))
+    found = policy.Findings(
+        survey, decoding.find_peaks(pool, unheld), noise, pressure, promise, terms, live, live == capacity
+    )
+    return replace(state, polynomial=replace(held, sets=sets), live=live), found
+
+
+@jax.jit
+def _gradient_at(state: State, points: Points, labels: Array) -> Array:
+    p = state.polynomial
+    return huber.gradient(evaluate(p.sets, p.coefficients, points, state.live), labels, state.orders.width)
+
+
+@jax.jit
+def _round(state: State) -> tuple[Array, Array]:
+    pool, p = state.pool, state.polynomial
+    sums = pool.fold(
+        hash_sets(pool.cosets, p.sets),
+        p.coefficients,
+        lambda sums, _, values, labels: sums + tally(values, labels),
+        jnp.zeros(THRESHOLDS + 1, jnp.float32),
+    )
+    return best_threshold(sums, pool.samples)

@@ -1,0 +1,103 @@
+"""`agnostic_learn`: checks the arguments against a plan, and runs it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.checks import check_fits, check_fraction, check_integer, check_key, check_t
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.learners.method import Goal
+from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
+from jaxfourier.learners.result import Fit
+from jaxfourier.learners.run import Run, run_watched, run_whole
+from jaxfourier.oracles.base import Oracle, check_oracle
+
+
+def agnostic_learn(
+    key: Array,
+    oracle: Oracle,
+    *,
+    t: Any,
+    eps: Any,
+    delta: float | None = None,
+    mode: str | None = None,
+    max_queries: int | None = None,
+    plan: Plan | None = None,
+) -> Fit:
+    """Learn +1/-1 labels, however noisy, about as well as the best decision tree with `t` leaves.
+
+    It minimises `E|P(x) - y|` over polynomials with `L1(P) <= t`, aiming within `2 * eps` of the least such
+    loss and so at error `opt_t + eps`. Only `provable_plan` proves that; every plan measures its error.
+
+    `delta` is 0.05 and `mode` is "sparse" unless given, or set by `plan`. `max_queries` is never exceeded.
+    With a JAX oracle the whole run is one compiled program, and with a `plan` it can be traced over the key,
+    `t`, `eps` and the oracle's arrays.
+
+    >>> from jaxfourier import from_table
+    >>> fit = agnostic_learn(jax.random.key(0), from_table([1, 1, 1, -1]), t=3, eps=0.05, mode="dense")
+    >>> float(fit.error), int(fit.queries)
+    (0.0, 4)
+    """
+    check_oracle(oracle)
+    if plan is None:
+        if not is_concrete((t, eps)):
+            raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
+        delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
+        plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
+    else:
+        _check_agreement(plan, oracle.n, delta, mode, max_queries)
+    return run_plan(key, oracle, plan, t, eps)
+
+
+def run_plan(
+    key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any, watch: Callable[[Run], None] | None = None
+) -> Fit:
+    key = check_key(key)
+    goal, covered = _goal(plan, t, eps)
+    if watch is None:
+        fit, ledger = run_whole(plan.method, oracle, key, goal, covered)
+    else:
+        fit, ledger = run_watched(plan.method, oracle, key, goal, covered, watch)
+    ledger.raise_if_bad()
+    return replace(fit, polynomial=replace(fit.polynomial, names=oracle.names))
+
+
+def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, max_queries: int | None) -> None:
+    if not isinstance(plan, Plan):
+        raise ValueError(f"plan must come from make_plan, textbook_plan or provable_plan, not be {plan!r}")
+    if mode is not None:
+        check_mode(mode)
+    if n != plan.n:
+        raise ValueError(f"the plan is for n = {plan.n}, but the oracle has {n} inputs: make a plan for n = {n}")
+    for name, given, planned in (("mode", mode, plan.mode), ("delta", delta, plan.delta)):
+        if given is not None and not (is_concrete(given) and given == planned):
+            raise ValueError(f"{name} = {given!r} conflicts with the plan's {planned!r}: leave it out, or plan for it")
+    if max_queries is not None and check_integer("max_queries", max_queries, 1) < plan.max_queries:
+        raise ValueError(
+            f"max_queries = {max_queries:,} conflicts with the plan, which may ask {plan.max_queries:,}: "
+            "give the budget to make_plan instead"
+        )
+    if plan.words_held:
+        check_fits(plan.max_queries, plan.words_held, "this plan", "use the default plan, or a larger eps or theta")
+
+
+def _goal(plan: Plan, t: Any, eps: Any) -> tuple[Goal, Array]:
+    """The goal as float32, and whether the plan covers it. A traced goal that it does not is clipped to fit."""
+    check_t(t)
+    check_fraction("eps", eps)
+    most_t, least_eps = np.float32(plan.t or np.finfo(np.float32).max), np.float32(plan.eps or 1e-30)
+    if is_concrete(t) and np.float32(t) > most_t:
+        raise ValueError(f"t = {t} conflicts with the plan, which is good up to t = {most_t:g}: plan for the largest t")
+    if is_concrete(eps) and np.float32(eps) < least_eps:
+        raise ValueError(
+            f"eps = {eps} conflicts with the plan, which is good down to {least_eps:g}: plan for the smallest eps"
+        )
+    xp: Any = np if is_concrete((t, eps)) else jnp  # NumPy compiles nothing
+    t, eps = xp.asarray(t, np.float32), xp.asarray(eps, np.float32)
+    covered = (t >= 1) & (t <= most_t) & (eps >= least_eps) & (eps < 1)
+    t, eps = xp.fmin(xp.fmax(t, np.float32(1)), most_t), xp.fmax(xp.fmin(eps, np.float32(1)), least_eps)
+    return Goal(t, eps, xp.asarray(plan.delta, np.float32)), covered

@@ -1,0 +1,30 @@
+"""Threshold rounding: predict +1 where P(x) > u, for the u on a grid that errs least."""
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxfourier.fourier.bits import signs
+
+THRESHOLDS = 1024
+
+
+def classify(values: Array, threshold: Array) -> Array:
+    return signs(~(values > threshold))
+
+
+def tally(values: Array, labels: Array, thresholds: int = THRESHOLDS) -> Float[Array, " thresholds+1"]:
+    """The sum of the labels between each two thresholds `u_j = -1 + (2j + 1) / G`. Tallies of samples add up.
+
+    A label may be a mean of labels, or 0 for a point that does not count.
+    """
+    passed = jnp.clip(jnp.ceil((values + 1) * (thresholds / 2) - 0.5), 0, thresholds).astype(jnp.int32)
+    return jnp.zeros(thresholds + 1, jnp.float32).at[passed.ravel()].add(labels.ravel())
+
+
+def best_threshold(sums: Float[Array, " thresholds+1"], samples: Array | int) -> tuple[Array, Array]:
+    """The threshold of least error on a tally, the nearest to 0 among equals, and that error."""
+    thresholds = len(sums) - 1
+    grid = (2 * jnp.arange(thresholds, dtype=jnp.float32) + 1) / thresholds - 1
+    agreement = sums.sum() - 2 * jnp.cumsum(sums)[:-1]
+    best = jnp.argmin(jnp.where(agreement == agreement.max(), jnp.abs(grid), jnp.inf))
+    return grid[best], (1 - agreement[best] / samples) / 2

@@ -1,0 +1,1 @@
+"""Functions on the hypercube that can be queried."""

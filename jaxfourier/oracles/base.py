@@ -1,0 +1,62 @@
+"""What every oracle has."""
+
+from typing import TYPE_CHECKING, Any
+
+import jax.numpy as jnp
+from jaxtyping import Array, Float
+
+from jaxfourier.core.checks import check_key
+from jaxfourier.fourier.bits import signs
+from jaxfourier.fourier.points import Points, check_points
+
+
+class Oracle:
+    """A function on `{-1, +1}**n`: call it as `f(x)`, or as `f(x, key)` where its labels are random.
+
+    `n` is the number of inputs and `names` their names, or None. Oracles are pytrees: their arrays are
+    traced, so a new target of the same shape compiles nothing.
+    """
+
+    if TYPE_CHECKING:  # each kind of oracle provides these as fields or as properties
+
+        @property
+        def n(self) -> int: ...
+        @property
+        def names(self) -> tuple[str, ...] | None: ...
+
+    @property
+    def random(self) -> bool:
+        """Whether asking the same point twice can give two labels."""
+        return False
+
+    @property
+    def traceable(self) -> bool:
+        return True
+
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        """Internal: float32 values at packed points."""
+        raise NotImplementedError
+
+    def __call__(self, x: Any, key: Array | None = None) -> Float[Array, "..."]:
+        x = check_points(x, self.n)
+        if self.random and key is None:
+            raise ValueError("this oracle's labels are random, so it needs a key: call it as f(x, key)")
+        values = self.label(Points.from_array(x), check_key(key) if self.random else None)
+        return values.reshape(x.shape[:-1])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(n={self.n})"
+
+
+def check_oracle(oracle: Any) -> None:
+    if not isinstance(oracle, Oracle):
+        raise ValueError(
+            f"expected an oracle, not {type(oracle).__name__}: wrap a function with from_jax or from_python, "
+            "a table with from_table, and a file with load_oracle"
+        )
+
+
+def as_values(values: Any) -> Float[Array, "..."]:
+    """Numbers as float32. Booleans are bits, so False is +1 and True is -1."""
+    values = jnp.asarray(values)
+    return signs(values) if values.dtype == jnp.bool else values.astype(jnp.float32)

@@ -1,0 +1,118 @@
+"""And-inverter circuits, simulated on the device 32 points to a word.
+
+A literal is twice a wire's number, plus one if it is negated. Wire 0 is the constant False, the next n
+wires are the inputs, and the gates follow.
+"""
+
+from dataclasses import dataclass
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int32
+
+from jaxfourier.core.pytree import pytree, static
+from jaxfourier.core.sizes import power_above, power_below
+from jaxfourier.fourier.bits import signs, spread, unpack
+from jaxfourier.fourier.evaluation import map_tiles
+from jaxfourier.fourier.points import Points
+from jaxfourier.oracles.base import Oracle
+
+_WIDEST_STEP = 256
+_WORDS_IN_FLIGHT = 1 << 22  # wires times words simulated at once: 16 MB
+
+
+@pytree
+class CircuitOracle(Oracle):
+    """One output's cone. The gates are data, run by one loop, so compile time does not depend on them."""
+
+    gates: Int32[Array, "capacity 2 width"]  # the gates of one step read only earlier steps
+    steps: Int32[Array, ""]
+    output: Int32[Array, ""]
+    n: int = static()
+    names: tuple[str, ...] | None = static()
+
+    @jax.jit
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        wires = self.n + self.gates.size // 2
+        return map_tiles(self._simulate, points, max(power_below(_WORDS_IN_FLIGHT / wires), 1))
+
+    def _simulate(self, points: Points) -> Float[Array, " count"]:
+        capacity, _, width = self.gates.shape
+
+        def read(wires: Array, literals: Array) -> Array:
+            return wires.at[literals >> 1].get(mode="clip") ^ spread(literals & 1 == 1)[..., None]
+
+        def run_step(step: Array, wires: Array) -> Array:
+            left, right = read(wires, self.gates[step])
+            return jax.lax.dynamic_update_slice_in_dim(wires, left & right, 1 + self.n + step * width, 0)
+
+        wires = jnp.pad(points.words, [(1, capacity * width), (0, 0)])
+        wires = jax.lax.fori_loop(jnp.int32(0), self.steps, run_step, wires)
+        return signs(unpack(read(wires, self.output), points.count))
+
+
+@dataclass(frozen=True)
+class Circuit:
+    """A whole circuit on the host. Each gate reads only wires with smaller numbers."""
+
+    n: int
+    gates: np.ndarray  # [gates, 2] literals
+    outputs: tuple[int, ...]  # literals
+    input_names: tuple[str, ...] | None
+    output_names: tuple[str | None, ...]
+
+    def cone(self, output: int) -> np.ndarray:
+        """For each wire, whether the output depends on it."""
+        first_gate = 1 + self.n
+        needed = bytearray(first_gate + len(self.gates))
+        needed[self.outputs[output] >> 1] = True
+        reads = (self.gates >> 1).tolist()
+        for gate in reversed(range(len(reads))):
+            if needed[first_gate + gate]:
+                left, right = reads[gate]
+                needed[left] = needed[right] = True
+        return np.frombuffer(needed, bool)
+
+    def wired(self, output: int) -> int:
+        """How many inputs the output is connected to."""
+        return int(self.cone(output)[1 : 1 + self.n].sum())
+
+    def oracle(self, output: int) -> CircuitOracle:
+        first_gate = 1 + self.n
+        cone = np.flatnonzero(self.cone(output)[first_gate:])
+        slots, steps, width = _schedule(self._levels(cone))
+        wire = np.arange(first_gate + len(self.gates))
+        wire[first_gate + cone] = first_gate + slots
+
+        def renumber(literals: np.ndarray) -> np.ndarray:
+            return 2 * wire[literals >> 1] + (literals & 1)
+
+        gates = np.zeros((power_above(steps) * width, 2), np.int32)
+        gates[slots] = renumber(self.gates[cone])
+        return CircuitOracle(
+            jnp.asarray(gates.reshape(-1, width, 2).swapaxes(1, 2)),
+            jnp.int32(steps),
+            jnp.int32(renumber(np.asarray(self.outputs[output]))),
+            self.n,
+            self.input_names,
+        )
+
+    def _levels(self, cone: np.ndarray) -> np.ndarray:
+        """For each gate of the cone, the most gates on a path that leads to it."""
+        wires = 1 + self.n + cone
+        level = [-1] * (1 + self.n + len(self.gates))
+        for wire, (left, right) in zip(wires.tolist(), (self.gates[cone] >> 1).tolist(), strict=True):
+            level[wire] = max(level[left], level[right]) + 1
+        return np.asarray(level)[wires]
+
+
+def _schedule(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
+    """A slot for each gate, the number of steps and their width. No step mixes two levels."""
+    counts = np.bincount(levels)
+    width = min(power_above(len(levels) / max(len(counts), 1)), _WIDEST_STEP)
+    steps = -(-counts // width)
+    padding_before = np.cumsum(steps * width - counts) - (steps * width - counts)
+    slots = np.empty_like(levels)
+    slots[np.argsort(levels, kind="stable")] = np.arange(len(levels))
+    return slots + padding_before[levels], int(steps.sum()), width

@@ -1,0 +1,44 @@
+"""Oracles that look their values up."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import jax
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxfourier.core.checks import check_names
+from jaxfourier.core.pytree import is_concrete, pytree, static
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.transform import log2_length
+from jaxfourier.oracles.base import Oracle, as_values
+
+
+@pytree
+class TableOracle(Oracle):
+    values: Float[Array, " length"]
+    n: int = static()
+    names: tuple[str, ...] | None = static()
+
+    @jax.jit
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        return self.values[points.table_index()]
+
+
+def from_table(values: Any, *, names: Iterable[str] | None = None) -> Oracle:
+    """An oracle from all 2**n values. A point's index is `sum(bit_i << i)`, where bit 1 is `x_i = -1`.
+
+    >>> from_table([1, 1, 1, -1])([[-1, -1], [-1, 1]]).tolist()
+    [-1.0, 1.0]
+    """
+    table = as_values(values)
+    if table.ndim != 1:
+        raise ValueError(f"a table must be a flat array of 2**n values, not of shape {list(table.shape)}")
+    n = log2_length(len(table), "a table")
+    if n == 0:
+        raise ValueError("a table of one value has n = 0 inputs: it needs at least two values")
+    if is_concrete(table) and not np.isfinite(table).all():
+        raise ValueError(
+            f"the table is NaN or infinite at index {np.isfinite(table).argmin()}: every point needs a value"
+        )
+    return TableOracle(table, n, check_names(names, n))

@@ -1,0 +1,1 @@
+"""Ways to find the large Fourier coefficients of a function from queries."""

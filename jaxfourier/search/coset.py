@@ -1,0 +1,90 @@
+"""Cosets: affine subspaces of the cube, on which one transform hashes the whole spectrum into buckets.
+
+A coset is one word for each variable: a column of the hash matrix M in the low 31 bits, and the
+variable's bit of the offset d on top. Its point number l is `M^T l + d` over GF(2). The hash of a set is
+the XOR of its variables' words, so it holds the bucket `M S` and, on top, the sign `chi_S(d)`. Bucket j of
+the transform of a function on the first B points is `sum over S with M S = j (mod B) of P_S chi_S(d)`.
+"""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int32, UInt32
+
+from jaxfourier.core.driver import Driver
+from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.sizes import power_below
+from jaxfourier.fourier.bits import (
+    WORD,
+    hashed_words,
+    parity,
+    signs,
+    spread,
+    unpack,
+    words_for,
+    xor_chosen,
+    xor_reduce,
+)
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.sets import Sets
+
+OFFSET = np.uint32(1 << 31)
+Coset = UInt32[Array, " n"]
+
+# Row m: the parities of m & l for the 32 points l of one word.
+_WITHIN_WORD = np.array([sum(((m & k).bit_count() & 1) << k for k in range(WORD)) for m in range(WORD)], "u4")
+
+
+def random_coset(key: Array, n: int) -> Coset:
+    """M and d uniform: any two sets share a bucket with probability exactly 1 / B."""
+    return jax.random.bits(key, (n,), jnp.uint32)
+
+
+def without_repeats(coset: Coset) -> Coset:
+    """A random coset changed so that its first 2**n points all differ. Sets then collide no more often."""
+    n = len(coset)
+    # M in echelon form: the k-th of some randomly ordered variables has bit k as its highest.
+    _, pivots = jax.lax.top_k((hashed_words(xor_reduce(coset, 0), n) >> 8).astype(jnp.float32), min(n, 31))
+    leading = np.uint32(1) << np.arange(len(pivots), dtype=np.uint32)
+    return coset.at[pivots].set(coset[pivots] & (OFFSET | (leading - np.uint32(1))) | leading)
+
+
+def whole_cube(n: int) -> Coset:
+    """The coset whose point l is the point with table index l."""
+    return jnp.uint32(1) << jnp.arange(n, dtype=jnp.uint32)
+
+
+def points_at(coset: Coset, starts: UInt32[Array, " words"]) -> UInt32[Array, "n words"]:
+    """For each start, a multiple of 32, the word that holds the 32 points from there."""
+    return jnp.asarray(_WITHIN_WORD)[coset % WORD, None] ^ spread(parity(coset[:, None] & (starts | OFFSET)))
+
+
+@jax.jit(static_argnums=2)
+def coset_points(coset: Coset, batch: Array, count: int) -> Points:
+    """The points numbered from `batch * count` up to `(batch + 1) * count`."""
+    starts = batch.astype(jnp.uint32) * count + WORD * jnp.arange(words_for(count), dtype=jnp.uint32)
+    return Points(points_at(coset, starts), count)
+
+
+def batch_size(n: int, count: int) -> int:
+    """How many of `count` points, a power of two, to ask at once: a cache's worth, in at most 256 calls."""
+    return min(count, max(power_below((1 << 18) / n), count // 256, WORD))
+
+
+def ask_coset(driver: Driver, ledger: Ledger, coset: Coset, size: int) -> tuple[Float[Array, " size"], Ledger]:
+    """The labels of the first `size` points, a power of two."""
+    batch = batch_size(len(coset), size)
+    return driver.ask_batches(ledger, lambda index: coset_points(coset, index, batch), size // batch, batch)
+
+
+def hash_sets(cosets: UInt32[Array, "*cosets n"], sets: Sets) -> UInt32[Array, "*cosets terms"]:
+    return xor_chosen(cosets, lambda word: unpack(sets[:, word, None], WORD).T, len(sets))
+
+
+def bucket(hashes: UInt32[Array, "..."], buckets: Array | int) -> Int32[Array, "..."]:
+    return (hashes & jnp.asarray(buckets - 1, jnp.uint32)).astype(jnp.int32)
+
+
+def sign_at(hashes: UInt32[Array, "..."], point: Array | int) -> Float[Array, "..."]:
+    """`chi_S` at a numbered point of the coset, from the hash of S."""
+    return signs(parity(hashes & (jnp.asarray(point, jnp.uint32) | OFFSET)))

@@ -1,0 +1,152 @@
+"""Growth: guess sets near those already held, and score each guess by looking it up in the pool's spectra."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32, UInt32
+
+from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.bits import hashed_words, spread, xor_reduce
+from jaxfourier.fourier.evaluation import weigh_members
+from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.fourier.sets import Sets, singletons
+from jaxfourier.search.coset import hash_sets
+from jaxfourier.search.pool import Hashes, Pool, Spectra
+
+_JUNTA_HALF = 8  # every set of the 2 * 8 most influential variables is scored
+_DETOUR_TERMS = 64
+# The squared mean of the cosets' votes over their mean square. A set that merely shares buckets with heavy
+# sets in two cosets reaches 0.5. A true set whose subcube one coset happens to miss reaches 0.75.
+_AGREEMENT = 0.73
+_BASES_PER_BLOCK = 256
+_HEAT = 8  # guesses first compete in heats of this many, which makes `top_k` as many times cheaper
+
+
+@pytree
+class Guesses:
+    """Sets with the sizes of their estimated coefficients, largest first. Size 0 marks an empty slot."""
+
+    sets: Sets
+    sizes: Float[Array, " terms"]
+
+
+def noise_ceiling(guesses: Array | int) -> Array:
+    """How many standard errors the largest of that many estimates of zero reaches."""
+    return jnp.sqrt(2 * jnp.log(jnp.maximum(jnp.asarray(guesses, jnp.float32), 16)))
+
+
+def grow(
+    seed: UInt32[Array, ""],
+    pool: Pool,
+    spectra: Spectra,
+    held: Polynomial,
+    live: Int32[Array, ""],
+    leads: Sets,
+    noise: Float[Array, ""],
+    least: Float[Array, ""],
+) -> Guesses:
+    """New sets whose coefficients exceed both `least` and what `noise` (one standard error) explains.
+
+    `held` has its `live` terms first, largest first. The guesses are: each held set, each lead, and each
+    large held set with one influential variable toggled, all with any one variable toggled; and the largest
+    held set with any of the most influential variables toggled.
+    """
+    n, capacity = held.n, len(held.sets)
+    count = max(capacity // 4, min(capacity, 64))
+    # Influence is taken relative to the largest set, so that a parity that multiplies everything is ignored.
+    anchor = held.sets[0]
+    influence = weigh_members(held.sets ^ anchor, jnp.abs(held.coefficients), n)
+    influential = singletons(jax.lax.top_k(influence, min(2 * _JUNTA_HALF, n))[1], n)
+
+    def floor(guesses: Array | int) -> Array:
+        return jnp.maximum(noise * noise_ceiling(guesses), least)
+
+    near = live + len(leads)
+    detours = _detours(seed, held, live, influential)
+    far = jnp.minimum(live * len(influential), len(detours))
+    bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([leads, held.sets, detours]), detours, near, 0)
+    place = jnp.arange(len(bases))
+    floors = jnp.where(place < near, floor(near * n), jnp.where(place < near + far, floor(far * n), jnp.inf))
+    neighbours = _best_neighbours(pool, spectra, bases, floors, len(leads), near + far, count)
+    junta = _best_in_junta(pool, spectra, anchor, influential, floor(1 << len(influential)), count)
+
+    sets = jnp.concatenate([neighbours.sets, junta.sets])
+    sizes = jnp.concatenate([neighbours.sizes, junta.sizes])
+    sizes, best = jax.lax.top_k(jnp.where(_is_new(~seed, sets, held, live), sizes, 0), count)
+    return Guesses(sets[best], sizes)
+
+
+def _detours(seed: UInt32[Array, ""], held: Polynomial, live: Array, influential: Sets) -> Sets:
+    """Stepping stones to sets two variables away from the support."""
+    terms = jnp.arange(min(_DETOUR_TERMS, len(held.sets)), dtype=jnp.int32)
+    # Where there are too many terms, a different sample of them each time, denser among the large.
+    luck = hashed_words(seed, len(terms)).astype(jnp.float32) * 2.0**-32
+    spare = jnp.maximum(live - len(terms), 0).astype(jnp.float32)
+    terms += (spare * ((terms.astype(jnp.float32) + luck) / len(terms)) ** 2).astype(jnp.int32)
+    return (held.sets[terms, None] ^ influential).reshape(-1, influential.shape[1])
+
+
+def _best_pairs(
+    spectra: Spectra, left: Hashes, right: Hashes, floor: Array, trusted: Array | bool, count: int
+) -> tuple[Float[Array, " count"], Int32[Array, " count"], Int32[Array, " count"]]:
+    """The largest believable coefficients among all `left ^ right`: their sizes, and places in each list."""
+    mean, mean_square = spectra.estimate(left, right)
+    believed = (jnp.abs(mean) > floor) & (trusted | (mean**2 > _AGREEMENT * mean_square))
+    scores = jnp.where(believed, jnp.abs(mean), 0).ravel()
+
+    heat = _HEAT if len(scores) >= 4 * _HEAT * count else 1
+    # Each score carries its lane in its lowest bits. Adding 1 keeps those bits of a zero from being flushed.
+    lanes = (scores + 1).view(jnp.int32).reshape(heat, -1) & -heat | jnp.arange(heat, dtype=jnp.int32)[:, None]
+    winners = lanes.view(jnp.float32).max(0)
+    best, place = jax.lax.top_k(winners, min(count, len(winners)))
+    sizes = (best.view(jnp.int32) & -heat).view(jnp.float32) - 1
+    place += (best.view(jnp.int32) & (heat - 1)) * len(winners)
+    return sizes, place // right.shape[1], place % right.shape[1]
+
+
+def _best_neighbours(
+    pool: Pool, spectra: Spectra, bases: Sets, floors: Array, leads: int, live: Array, count: int
+) -> Guesses:
+    n = pool.cosets.shape[1]
+    toggles = jnp.pad(pool.cosets, [(0, 0), (0, 1)])  # the last toggles nothing
+    padding = -len(bases) % _BASES_PER_BLOCK
+    blocks = jnp.pad(bases, [(0, padding), (0, 0)]).reshape(-1, _BASES_PER_BLOCK, bases.shape[1])
+    floors = jnp.pad(floors, (0, padding), constant_values=jnp.inf).reshape(-1, _BASES_PER_BLOCK)
+
+    def keep_best(block: Array, best: Guesses) -> Guesses:
+        hashes = hash_sets(pool.cosets, blocks[block])
+        is_lead = (block == 0) & (jnp.arange(_BASES_PER_BLOCK) < leads)
+        trusted = is_lead & (jnp.arange(n + 1) == n)[:, None]  # decoding vouches for it already
+        sizes, variable, base = _best_pairs(spectra, toggles, hashes, floors[block], trusted, _BASES_PER_BLOCK)
+        sets = jnp.concatenate([best.sets, blocks[block][base] ^ singletons(variable, n)])
+        sizes, place = jax.lax.top_k(jnp.concatenate([best.sizes, sizes]), count)
+        return Guesses(sets[place], sizes)
+
+    none = Guesses(jnp.zeros((count, bases.shape[1]), jnp.uint32), jnp.zeros(count, jnp.float32))
+    return jax.lax.fori_loop(jnp.int32(0), -(-live // _BASES_PER_BLOCK), keep_best, none)
+
+
+def _best_in_junta(pool: Pool, spectra: Spectra, anchor: Array, variables: Sets, floor: Array, count: int) -> Guesses:
+    half = len(variables) // 2
+    sets = jnp.concatenate([_span(variables[:half]) ^ anchor, _span(variables[half:])])
+    major, minor = jnp.split(hash_sets(pool.cosets, sets), [1 << half], axis=1)
+    # With the minor variables first, the guesses of one heat differ only in the least influential ones.
+    sizes, in_minor, in_major = _best_pairs(spectra, minor, major, floor, False, count)
+    return Guesses(sets[in_major] ^ sets[(1 << half) + in_minor], sizes)
+
+
+def _span(generators: Sets) -> Sets:
+    chosen = np.arange(1 << len(generators))[:, None] >> np.arange(len(generators)) & 1 == 1
+    return xor_reduce(spread(jnp.asarray(chosen))[..., None] & generators, 1)
+
+
+def _is_new(seed: UInt32[Array, ""], sets: Sets, held: Polynomial, live: Array) -> Bool[Array, " terms"]:
+    """Whether each set is neither held nor a repeat of an earlier one. A rare false alarm lasts one call."""
+    salt = hashed_words(seed, held.n)
+    prints = hash_sets(salt, jnp.concatenate([held.sets, sets]))
+    place = jnp.arange(len(prints), dtype=jnp.int32)
+    counts = (place < live) | (place >= len(held.sets))
+    cells = 32 * len(prints)
+    cell = (prints % cells).astype(jnp.int32)
+    first = jnp.full(cells, len(prints), jnp.int32).at[cell].min(jnp.where(counts, place, len(prints)))
+    return (first[cell] == place)[len(held.sets) :]
