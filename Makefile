@@ -13,7 +13,7 @@ test: .venv/.dev
 	$(BIN)/pytest -q -n 2 --dist loadfile
 
 bench: .venv/.bench
-	$(BIN)/python -m experiments.benchmark
+	$(BIN)/python -m experiments.benchmarks
 
 .venv/.base: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,0 +1,1 @@
+"""Benchmarks and studies. They use only the public API of jaxfourier."""

@@ -89,26 +89,6 @@ class Adaptive:
     def _think(self, random: bool, goal: Goal, state: State, leads: Sets, calls: Array) -> tuple[State, Report]:
         state, found = _improve(random, goal, state, leads)
         orders, status = policy.decide(goal, state.pool, state.orders, found, self.batch, self.learning_calls - calls)
-        import os
-
-        if os.environ.get("DBG"):
-            jax.debug.print(
-                "pool {} w {:.3f} terms {} live {} loss {:.4f} sm {:.4f} sig {:.3f} noise {:.4f} lam {:.4f} prom {:.4f} peak {:.4f} l1 {:.2f} -> dec {} {}",
-                state.pool.size,
-                state.orders.width,
-                found.terms,
-                state.live,
-                found.survey.loss,
-                found.survey.smooth_loss,
-                found.survey.spread,
-                found.noise,
-                found.pressure,
-                found.promise,
-                found.peaks.values[0],
-                state.polynomial.l1(),
-                orders.decode,
-                orders.prefix,
-            )
         return replace(state, orders=orders, seed=scramble(state.seed + 1)), Report(
             status, found.survey.loss, found.terms
         )

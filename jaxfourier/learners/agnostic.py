@@ -37,6 +37,7 @@ def agnostic_learn(
     With a JAX oracle the whole run is one compiled program, and with a `plan` it can be traced over the key,
     `t`, `eps` and the oracle's arrays.
 
+    >>> import jax
     >>> from jaxfourier import from_table
     >>> fit = agnostic_learn(jax.random.key(0), from_table([1, 1, 1, -1]), t=3, eps=0.05, mode="dense")
     >>> float(fit.error), int(fit.queries)

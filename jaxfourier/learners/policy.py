@@ -12,6 +12,7 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.fourier.bits import WORD
 from jaxfourier.learners.huber import Survey
 from jaxfourier.learners.method import Goal
 from jaxfourier.search import decoding
@@ -91,14 +92,18 @@ def decide(
     peak = jnp.abs(found.peaks.values[0]) - found.pressure
     by_chance = found.noise * COSETS**0.5 * (noise_ceiling(size) + 0.5)
     heavy = searching & (peak > jnp.maximum(by_chance, target)) & (last.tries < _TRIES_PER_PEAK)
+    queries_left = calls_left.astype(jnp.float32) * batch
     prefix = decoding.prefix_length(found.peaks, survey.spread, last.tries // 2)
     cost = prefix.astype(jnp.float32) * decoding.least_tests(n)
+    cut = (cost > queries_left) & (prefix > WORD)  # a doubtful decoding is better than none
+    prefix, cost = jnp.where(cut, prefix // 2, prefix), jnp.where(cut, cost / 2, cost)
     affordable_size = jnp.minimum(size // batch + calls_left // COSETS, largest // batch) * batch
     can_enlarge = (affordable_size > size) & (found.noise > 0)
+    last_chance = ~can_enlarge | (cost + pool.samples > queries_left)
     its_turn = ~last.decode & ((cost <= pool.samples) | (~blurred & (last.tries > 0)))
     worth_it = (peak > 1.5 * goal.eps) | (cost <= 2 * pool.samples)
-    wants_decoding = heavy & worth_it & (its_turn | ~can_enlarge)
-    decode = wants_decoding & (cost <= calls_left.astype(jnp.float32) * batch)
+    wants_decoding = heavy & worth_it & (its_turn | last_chance)
+    decode = wants_decoding & (cost <= queries_left)
 
     wants_samples = ~decode & (blurred | crowded | heavy)
     factor = jnp.where(crowded | heavy, 2, jnp.clip(1.1 * (visible / target) ** 2, 1.25, 2))

@@ -1,0 +1,1 @@
+"""`python -m experiments.benchmarks`: every mark, with its peer measured in the same run."""

@@ -1,0 +1,32 @@
+"""The kernels beside their peers."""
+
+from collections.abc import Iterator
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+import jaxfourier as jf
+from experiments.benchmarks.timing import warm_and_compile
+from experiments.tables import Row
+
+
+def _normal(*shape: int) -> np.ndarray:
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def projection() -> Iterator[Row]:
+    peer = jax.jit(jax.vmap(lambda row: optax.projections.projection_l1_ball(row, 16.0)))
+    for rows, length in ((1, 1 << 20), (256, 4096)):
+        c = jnp.asarray(_normal(rows, length))
+        ours, compiling = warm_and_compile(lambda c=c: jf.project_l1(c, 16.0))
+        theirs, _ = warm_and_compile(lambda c=c: peer(c), 3)
+        yield {
+            "shape": f"{rows} x {length:,}",
+            "ours, ms": 1e3 * ours,
+            "compile, s": compiling,
+            "optax, ms": 1e3 * theirs,
+            "times faster": theirs / ours,
+            "met (20)": theirs / ours >= 20,
+        }

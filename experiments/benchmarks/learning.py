@@ -1,0 +1,119 @@
+"""`agnostic_learn` with its defaults: errors, queries, time and memory."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from statistics import median
+
+import jax
+import numpy as np
+
+import jaxfourier as jf
+from experiments.benchmarks.timing import seconds, warm_and_compile
+from experiments.tables import Row
+from experiments.targets import CIRCUITS, EPS, PLANTED
+
+_JUDGING_POINTS = 50_000
+
+
+def _points(n: int, count: int = _JUDGING_POINTS) -> np.ndarray:
+    return 1 - 2 * np.random.default_rng(n).integers(2, size=(count, n), dtype=np.int8)
+
+
+def _runs(pairs: list[tuple[jf.Oracle | None, jf.Oracle]], t: int) -> dict[str, np.ndarray]:
+    """One run for each (planted function, oracle). Errors are judged on points of our own, not the fit's."""
+    x, runs = jax.numpy.asarray(_points(pairs[0][1].n)), []
+    for seed, (planted, f) in enumerate(pairs):
+        start = time.perf_counter()
+        fit = jax.block_until_ready(jf.agnostic_learn(jax.random.key(seed), f, t=t, eps=EPS))
+        elapsed = time.perf_counter() - start
+        y = f(x, jax.random.key(2**31 + seed))
+        baseline = 0 if planted is None else np.mean(planted(x) != y)
+        runs.append(
+            (np.mean(fit.predict(x) != y) - baseline, int(fit.queries), elapsed, fit.status == jf.Status.CONVERGED)
+        )
+    return dict(zip(("error", "queries", "seconds", "converged"), np.array(runs, float).T, strict=True))
+
+
+def _costs(runs: dict[str, np.ndarray]) -> Row:
+    return {
+        "median queries": int(np.median(runs["queries"])),
+        "warm ms": 1e3 * np.median(runs["seconds"][1:]),
+        "converged": f"{runs['converged'].sum():.0f}/{len(runs['converged'])}",
+    }
+
+
+def planted(seeds: int) -> Iterator[Row]:
+    for name, target in PLANTED.items():
+        runs = _runs([target.draw(seed) for seed in range(seeds)], target.t)
+        met = runs["error"].max() <= EPS and np.median(runs["queries"]) <= target.query_mark
+        yield {
+            "target": name,
+            "worst error above planted": runs["error"].max(),
+            **_costs(runs),
+            "query mark": target.query_mark,
+            "met": bool(met),
+        }
+
+
+def circuits(seeds: int, data: Path) -> Iterator[Row]:
+    for file, output, mark in CIRCUITS:
+        f = jf.load_oracle(data / file, output)
+        runs = _runs([(None, f)] * seeds, 16)
+        yield {
+            "output": f"{Path(file).stem}/{output}",
+            "n": f.n,
+            "median error": np.median(runs["error"]),
+            "worst error": runs["error"].max(),
+            **_costs(runs),
+            "error mark": mark,
+            "met": bool(runs["error"].max() <= mark),
+        }
+
+
+def against_cart(seeds: int) -> Iterator[Row]:
+    from sklearn.tree import DecisionTreeClassifier
+
+    x, ours, cart = _points(64, 100_000).astype(np.float32), [], []
+    for seed in range(seeds):
+        f, key = PLANTED["flips"].draw(seed)[1], jax.random.key(seed)
+        y = np.asarray(f(x))
+        ours.append(warm_and_compile(lambda f=f, key=key: jf.agnostic_learn(key, f, t=16, eps=EPS), 3)[0])
+        cart.append(seconds(lambda y=y: DecisionTreeClassifier(max_leaf_nodes=16).fit(x, y).tree_.node_count))
+    ratio = median(cart) / median(ours)
+    yield {"ours, ms": 1e3 * median(ours), "CART, ms": 1e3 * median(cart), "times faster": ratio, "met (5)": ratio >= 5}
+
+
+def scaling(seeds: int) -> Iterator[Row]:
+    learn, base = jax.jit(lambda key, f: jf.agnostic_learn(key, f, t=16, eps=EPS)), None
+    for n in (1024, 10_240):
+        runs = [(jax.random.key(seed), replace(PLANTED["wide"], n=n).draw(seed)[1]) for seed in range(min(seeds, 5))]
+        program = learn.lower(*runs[0]).compile()
+        use = program.memory_analysis()
+        megabytes = (use.temp_size_in_bytes + use.argument_size_in_bytes + use.output_size_in_bytes) / 1e6
+        elapsed = median(seconds(lambda run=run, program=program: program(*run)) for run in runs)
+        base = base or (elapsed, megabytes)
+        yield {
+            "n": n,
+            "warm s": elapsed,
+            "device MB": megabytes,
+            "time ratio": elapsed / base[0],
+            "memory ratio": megabytes / base[1],
+        }
+
+
+def cold_command(data: Path) -> Iterator[Row]:
+    command = [sys.executable, "-m", "jaxfourier", "learn", str(data / "epfl/adder.aig"), "--target", "79", "--json"]
+    for run in range(3):
+        start = time.perf_counter()
+        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+            error = json.load(process.stdout)["error"]
+            usage = os.wait4(process.pid, 0)[2]
+        elapsed, gigabytes = time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+        met = elapsed < 20 and gigabytes < 2 and error <= 0.025
+        yield {"run": run, "error": error, "seconds": elapsed, "peak GB": gigabytes, "met (20 s, 2 GB)": met}

@@ -1,0 +1,81 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+import pytest
+
+import jaxfourier as jf
+from tests import brute
+
+KEY = jax.random.key(0)
+
+
+def numpy_losses(table, t, etas, theta=None):
+    p, losses = np.zeros(len(table)), []
+    for eta in etas:
+        g = brute.coefficients(np.sign(brute.values(p) - table))
+        p = brute.project(p - eta * (g if theta is None else g * (np.abs(g) >= 0.75 * theta)), t)
+        p = p if theta is None else p * (np.abs(p) >= theta / 2)
+        losses.append(brute.loss(brute.values(p), table))
+    return losses
+
+
+def test_the_dense_loop_is_the_papers_with_a_schedule():
+    table, schedule = brute.random_table(1, 6), optax.exponential_decay(0.37, 1, 0.9)
+    plan = jf.textbook_plan(6, steps=12, eta=schedule)
+    fit, want = (
+        jf.agnostic_learn(KEY, jf.from_table(table), t=3, eps=0.1, plan=plan),
+        numpy_losses(table, 3, 0.37 * 0.9 ** np.arange(12)),
+    )
+    np.testing.assert_allclose(fit.history.loss, want, atol=1e-5)
+    assert fit.loss == pytest.approx(min(want), abs=1e-5)
+    assert (fit.steps, fit.status, int(fit.queries)) == (12, jf.Status.STEP_LIMIT, 64)
+
+
+def test_the_sparse_loop_is_the_papers():
+    table, plan = brute.random_table(1, 6), jf.textbook_plan(6, steps=6, eta=0.37, theta=0.11)
+    fit = jf.agnostic_learn(KEY, jf.from_table(table), t=3, eps=0.1, plan=plan)
+    np.testing.assert_allclose(fit.history.loss, numpy_losses(table, 3, [0.37] * 6, 0.11), atol=0.02)  # sampled
+
+
+def test_the_sparse_loop_really_searches_at_large_n():
+    f = jf.with_flips(KEY, jf.from_jax(lambda x: x[:, 31] * x[:, 32] * x[:, 39], 40), 0.1)
+    plan = jf.textbook_plan(40, steps=4, eta=0.4, theta=0.35)
+    fit = jf.agnostic_learn(KEY, f, t=1, eps=0.02, plan=plan)
+    assert fit.polynomial.to_dict() == pytest.approx({(31, 32, 39): 1})
+    assert fit.error == pytest.approx(0.1, abs=0.02)
+    assert 4 * 41 * 1024 < fit.queries <= plan.max_queries
+
+
+def test_trap_too_small_a_step_gets_nowhere():
+    fit = jf.agnostic_learn(KEY, jf.from_table([1, -1]), t=2, eps=0.1, plan=jf.textbook_plan(1, steps=100, eta=0.001))
+    assert fit.loss == pytest.approx(0.9, abs=1e-4)  # although eta <= t / sqrt(T), and the optimum is 0
+
+
+def test_trap_the_sign_is_taken_for_each_query():
+    means = 0.2 * brute.cube(6)[:, 0]
+    p = np.zeros(64)
+    for _ in range(200):
+        p = brute.project(p - 0.01 * brute.coefficients(np.sign(brute.values(p) - means)), 2)
+    assert brute.loss(brute.values(p), means) == pytest.approx(0.96, abs=0.005)
+
+    f = jf.with_flips(KEY, jf.from_table(np.sign(means)), 0.4, persistent=False)
+    fit = jf.agnostic_learn(KEY, f, t=2, eps=0.02, plan=jf.textbook_plan(6, steps=400, eta=0.03))
+    assert brute.loss(np.asarray(fit.polynomial(brute.cube(6))), means) == pytest.approx(0.8, abs=0.05)
+
+
+def test_the_provable_plan_delivers_the_theorem_where_it_fits():
+    tables = np.stack([brute.random_table(seed, 4) for seed in range(10)])
+    plan = jf.provable_plan(4, t=4, eps=0.1)
+    fits = jax.vmap(lambda table: jf.agnostic_learn(KEY, jf.from_table(table), t=4, eps=0.1, plan=plan))(tables)
+    errors = (fits.predict(brute.cube(4)) != tables).mean(1)
+    assert all(errors <= jnp.array([brute.best_tree_error(table, 4) + 0.1 for table in tables]))
+    assert all(fits.status == jf.Status.CONVERGED) and all(fits.steps == 100)
+
+
+def test_the_provable_plan_states_its_cost_and_refuses_what_cannot_fit():
+    assert jf.provable_plan(30, t=4, eps=0.2).max_queries == pytest.approx(1e10, rel=0.1)
+    plan = jf.provable_plan(30, t=16, eps=0.05)
+    assert plan.max_queries == pytest.approx(6e13, rel=0.1)
+    with pytest.raises(ValueError, match=r"cannot fit.*e\+13 queries.*default plan"):
+        jf.agnostic_learn(KEY, jf.from_python(pytest.fail, 30), t=16, eps=0.05, plan=plan)
