@@ -17,6 +17,7 @@ from jaxfourier.oracles.tree import DecisionTree, random_tree
 from jaxfourier.oracles.wrappers import from_jax, from_python
 from jaxfourier.search.exact import spectrum
 from jaxfourier.search.km import km
+from jaxfourier.sweeps.sweep import sweep
 
 __all__ = [
     "DecisionTree",
@@ -37,6 +38,7 @@ __all__ = [
     "random_tree",
     "shrink",
     "spectrum",
+    "sweep",
     "textbook_plan",
     "with_flips",
 ]

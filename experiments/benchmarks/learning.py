@@ -35,7 +35,12 @@ def _runs(pairs: list[tuple[jf.Oracle | None, jf.Oracle]], t: int) -> dict[str, 
         y = f(x, jax.random.key(2**31 + seed))
         baseline = 0 if planted is None else np.mean(planted(x) != y)
         runs.append(
-            (np.mean(fit.predict(x) != y) - baseline, int(fit.queries), elapsed, fit.status == jf.Status.CONVERGED)
+            (
+                float(np.mean(fit.predict(x) != y) - baseline),
+                int(fit.queries),
+                elapsed,
+                fit.status == jf.Status.CONVERGED,
+            )
         )
     return dict(zip(("error", "queries", "seconds", "converged"), np.array(runs, float).T, strict=True))
 

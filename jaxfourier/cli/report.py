@@ -1,6 +1,7 @@
 """Results as text for people, and as JSON for programs."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from jaxfourier.core.status import Status, status_name
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
+from jaxfourier.sweeps.results import Record, Sweep
 
 _TERMS_SHOWN = 10
 _ENDINGS = {
@@ -26,6 +28,34 @@ def as_text(name: str) -> str:
 
 def show_fit(fit: Fit, plan: Plan, title: str, as_json: bool) -> None:
     print(json.dumps(_fit_fields(fit)) if as_json else f"{title}\n\n{_describe_fit(fit, plan)}")
+
+
+def show_sweep(runs: Sweep, folder: Path, as_json: bool) -> None:
+    summary, results = runs.summary(), folder / "results.csv"
+    if as_json:
+        print(json.dumps({"n": summary[0]["n"], "out": str(results), "summary": summary, "records": runs.to_records()}))
+        return
+    rows = [("mode", "budget", "t", "eps", "converged", "error", "queries"), *map(_describe_setting, summary)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
+    print(f"\nMeans over seeds, +- their standard deviation. Every run is in {results}.")
+
+
+def _describe_setting(setting: Record) -> tuple[str, ...]:
+    def spread(name: str, form: str) -> str:
+        parts = setting[f"{name}_mean"], setting[f"{name}_std"]
+        return " +- ".join(format(part, form) for part in parts if part is not None)
+
+    return (
+        setting["mode"],
+        f"{setting['max_queries']:,}" if setting["max_queries"] else "none",
+        f"{setting['t']:g}",
+        f"{setting['eps']:g}",
+        f"{setting['converged']}/{setting['runs']}",
+        spread("error", ".4f"),
+        spread("queries", ",.0f"),
+    )
 
 
 def _fit_fields(fit: Fit) -> dict[str, Any]:

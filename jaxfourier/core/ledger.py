@@ -11,6 +11,12 @@ from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.core.status import Status
 
 
+class BadLabel(ValueError):
+    """The oracle gave a value that it must not."""
+
+    queries: QueryCount  # asked until then
+
+
 @pytree
 class Ledger:
     """Counts queries, keys random labels, and remembers the first value that the oracle must not give."""
@@ -50,7 +56,9 @@ class Ledger:
     def raise_if_bad(self) -> None:
         """Name the offending value. A traced run cannot, and reports `BAD_ORACLE` instead."""
         if is_concrete(self.bad) and self.bad:
-            raise ValueError(_complaint(float(self.offender), self.bound))
+            error = BadLabel(_complaint(float(self.offender), self.bound))
+            error.queries = self.queries
+            raise error
 
 
 def _complaint(value: float, bound: float | None) -> str:

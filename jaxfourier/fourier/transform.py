@@ -1,6 +1,7 @@
 """The Walsh-Hadamard transform."""
 
 import functools
+import math
 from typing import Any
 
 import jax
@@ -9,7 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 HIGHEST = jax.lax.Precision.HIGHEST  # the default rounds to TF32 on a GPU and to bfloat16 on a TPU
-_BLOCK_BITS = 4
+_FACTOR_BITS = 4
+_CACHED = 1 << 18  # values
 
 
 def as_floats(a: Any) -> Array:
@@ -40,28 +42,49 @@ def fwht(a: Any) -> Float[Array, "... length"]:
 
 
 @functools.cache
-def _hadamard(bits: int) -> np.ndarray:
-    index = np.arange(1 << bits)
+def _hadamard(length: int) -> np.ndarray:
+    index = np.arange(length)
     return np.where(np.bitwise_count(index[:, None] & index) & 1, -1.0, 1.0)
 
 
-def transform_middle(a: Float[Array, "outer length inner"]) -> Float[Array, "outer length inner"]:
-    """The transform of a short middle axis, as one matrix product."""
-    outer, length, inner = a.shape
-    matrix = jnp.asarray(_hadamard(length.bit_length() - 1), a.dtype)
-    if inner == 1:
-        return jnp.matmul(a[..., 0], matrix, precision=HIGHEST)[..., None]
-    return jnp.matmul(jnp.broadcast_to(matrix, (outer, length, length)), a, precision=HIGHEST)
+def _factors(row: Array) -> list[Array]:
+    """Small Hadamard matrices whose Kronecker product is the transform of such a row."""
+    bits = row.shape[-1].bit_length() - 1
+    count = -(-bits // _FACTOR_BITS)
+    return [jnp.asarray(_hadamard(1 << (bits // count + (i < bits % count))), row.dtype) for i in range(count)]
 
 
 @jax.jit
 def _transform(a: Array) -> Array:
-    # H is a Kronecker product of small Hadamard matrices: apply each along its own group of index bits.
-    shape, bits = a.shape, a.shape[-1].bit_length() - 1
-    factors = -(-bits // _BLOCK_BITS) if a.size else 0
-    inner = 1
-    for factor in range(factors):
-        length = 1 << (bits // factors + (factor < bits % factors))
-        a = transform_middle(a.reshape(-1, length, inner))
-        inner *= length
+    if a.size <= _CACHED:
+        return _in_place(a) if a.size else a
+    return jax.lax.platform_dependent(a, cpu=_by_blocks, default=_in_place)
+
+
+def _in_place(a: Array) -> Array:
+    """Apply each factor along its own group of index bits."""
+    shape, inner = a.shape, 1
+    for matrix in _factors(a):
+        if inner == 1:
+            a = jnp.matmul(a.reshape(-1, len(matrix)), matrix, precision=HIGHEST)
+        else:
+            a = a.reshape(-1, len(matrix), inner)
+            a = jnp.matmul(jnp.broadcast_to(matrix, (len(a), *matrix.shape)), a, precision=HIGHEST)
+        inner *= len(matrix)
     return a.reshape(shape)
+
+
+def _by_blocks(a: Array) -> Array:
+    """For a CPU: short rows a cache's worth at a time, and long rows one at a time."""
+    rows = a.reshape(-1, a.shape[-1])
+    if rows.shape[1] < _CACHED:
+        blocks = rows.reshape(-1, math.gcd(len(rows), _CACHED // rows.shape[1]), rows.shape[1])
+        return jax.lax.map(_in_place, blocks).reshape(a.shape)
+    return jax.lax.map(_rotating, rows).reshape(a.shape)
+
+
+def _rotating(row: Array) -> Array:
+    """Transform the lowest index bits and make them the highest: plain products, which a CPU spreads over its cores."""
+    for matrix in _factors(row):
+        row = jnp.inner(matrix, row.reshape(-1, len(matrix)), precision=HIGHEST).ravel()
+    return row

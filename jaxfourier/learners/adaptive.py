@@ -70,7 +70,7 @@ class Adaptive:
             return decoding.decode(driver, carry[1], state.seed, gradient, orders.peaks, orders.prefix, *limits)
 
         leads, ledger = driver.when(orders.decode, decode, (zero(self.n, decoding.PEAKS).sets, ledger))
-        after, report = self._think(driver.oracle.random, goal, replace(state, pool=pool), leads, ledger.calls)
+        after, report = self._think(goal, replace(state, pool=pool), leads, ledger.calls)
         return after, ledger, report
 
     def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State) -> tuple[Measured, Ledger]:
@@ -85,16 +85,16 @@ class Adaptive:
         orders = policy.first_orders(self.n, self.first_pool)
         return State(pool, zero(self.n, self.capacity), jnp.int32(0), orders, luck[0, 0])
 
-    @jax.jit(static_argnums=(0, 1))
-    def _think(self, random: bool, goal: Goal, state: State, leads: Sets, calls: Array) -> tuple[State, Report]:
-        state, found = _improve(random, goal, state, leads)
+    @jax.jit(static_argnums=0)
+    def _think(self, goal: Goal, state: State, leads: Sets, calls: Array) -> tuple[State, Report]:
+        state, found = _improve(goal, state, leads)
         orders, status = policy.decide(goal, state.pool, state.orders, found, self.batch, self.learning_calls - calls)
         return replace(state, orders=orders, seed=scramble(state.seed + 1)), Report(
             status, found.survey.loss, found.terms
         )
 
 
-def _improve(random: bool, goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findings]:
+def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findings]:
     pool, width, p = state.pool, state.orders.width, state.polynomial
     capacity = len(p.sets)
     hashes = hash_sets(pool.cosets, p.sets)
@@ -102,15 +102,16 @@ def _improve(random: bool, goal: Goal, state: State, leads: Sets) -> tuple[State
     fitted = huber.descend(pool, hashes, p.coefficients, state.live, width, goal.t, steps)
     survey = huber.survey(pool, hashes, fitted, width)
 
-    # A coset that has covered the cube knows fixed labels exactly.
-    unseen = 1.0 if random else jnp.maximum(1 - pool.size.astype(jnp.float32) * 2.0**-p.n, 0)
-    noise = survey.spread * jnp.sqrt(unseen / pool.samples)
+    # Cosets that each cover the cube, and agree, know the labels exactly.
+    votes = survey.spectra.votes(hashes)
+    exact = (pool.size >= 1 << min(p.n, 30)) & (jnp.abs(votes - votes[0]).max() < 1e-4)
+    noise = jnp.where(exact, 0, survey.spread / jnp.sqrt(pool.samples))
     smallest = jnp.maximum(_KEEP_ABOVE * noise / jnp.maximum(survey.curvature, 1), 1e-3 * goal.eps / goal.t)
     kept = jnp.where(jnp.abs(fitted) > smallest, fitted, 0)
     held, terms = keep_largest(replace(p, coefficients=kept), capacity), (kept != 0).sum(dtype=jnp.int32)
 
     # On the ball's boundary every held set has a gradient of the same size, which a new set must beat.
-    slope = jnp.where(kept != 0, survey.spectra.coefficients(hashes), 0)
+    slope = jnp.where(kept != 0, votes.mean(0), 0)
     on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
     pressure = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
     unheld = survey.spectra.without(hashes, slope)

@@ -44,14 +44,21 @@ def agnostic_learn(
     (0.0, 4)
     """
     check_oracle(oracle)
-    if plan is None:
-        if not is_concrete((t, eps)):
-            raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
-        delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
-        plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
-    else:
-        _check_agreement(plan, oracle.n, delta, mode, max_queries)
-    return run_plan(key, oracle, plan, t, eps)
+    return run_plan(key, oracle, choose_plan(oracle.n, t, eps, delta, mode, max_queries, plan), t, eps)
+
+
+def choose_plan(
+    n: int, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None
+) -> Plan:
+    """The plan that was given, if the other arguments agree with it, or else the default one."""
+    if plan is not None:
+        _check_agreement(plan, n, delta, mode, max_queries)
+        _check_goal(plan, t, eps)
+        return plan
+    if not is_concrete((t, eps)):
+        raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
+    delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
+    return make_plan(n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
 
 
 def run_plan(
@@ -86,17 +93,24 @@ def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, 
         check_fits(plan.max_queries, plan.words_held, "this plan", "use the default plan, or a larger eps or theta")
 
 
-def _goal(plan: Plan, t: Any, eps: Any) -> tuple[Goal, Array]:
-    """The goal as float32, and whether the plan covers it. A traced goal that it does not is clipped to fit."""
+def _limits(plan: Plan) -> tuple[np.float32, np.float32]:
+    """The largest t and the smallest eps, in the precision that a run compares them in."""
+    return np.float32(plan.t or np.finfo(np.float32).max), np.float32(plan.eps or np.finfo(np.float32).tiny)
+
+
+def _check_goal(plan: Plan, t: Any, eps: Any) -> None:
     check_t(t)
     check_fraction("eps", eps)
-    most_t, least_eps = np.float32(plan.t or np.finfo(np.float32).max), np.float32(plan.eps or 1e-30)
+    most_t, least_eps = _limits(plan)
     if is_concrete(t) and np.float32(t) > most_t:
-        raise ValueError(f"t = {t} conflicts with the plan, which is good up to t = {most_t:g}: plan for the largest t")
+        raise ValueError(f"t = {t} conflicts with the plan, which is good up to {most_t:g}: plan for the largest t")
     if is_concrete(eps) and np.float32(eps) < least_eps:
-        raise ValueError(
-            f"eps = {eps} conflicts with the plan, which is good down to {least_eps:g}: plan for the smallest eps"
-        )
+        raise ValueError(f"eps = {eps} conflicts with the plan, which is good down to {least_eps:g}: plan for it")
+
+
+def _goal(plan: Plan, t: Any, eps: Any) -> tuple[Goal, Array]:
+    """The goal as float32, and whether the plan covers it. A traced goal that it does not is clipped to fit."""
+    most_t, least_eps = _limits(plan)
     xp: Any = np if is_concrete((t, eps)) else jnp  # NumPy compiles nothing
     t, eps = xp.asarray(t, np.float32), xp.asarray(eps, np.float32)
     covered = (t >= 1) & (t <= most_t) & (eps >= least_eps) & (eps < 1)

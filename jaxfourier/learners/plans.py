@@ -29,8 +29,8 @@ from jaxfourier.search.pool import COSETS
 
 DEFAULT_DELTA = 0.05
 MODES = ("sparse", "dense")
-_LARGEST_POOL = 1 << 22  # points on each coset
-_MOST_TERMS = 1 << 14
+# Terms, and points on each coset of the pool. So few sizes let most settings share a compiled program.
+_SIZES = ((256, 1 << 12), (512, 1 << 14), (1024, 1 << 16), (4096, 1 << 18), (8192, 1 << 20), (16384, 1 << 22))
 _MOST_CALLS = 1 << 30  # calls of the oracle are counted in int32
 _TEXTBOOK_HOLDOUT = 1 << 14
 _TEXTBOOK_FINEST_EPS = 0.005  # a textbook plan does not know eps, and leaves room to measure down to this
@@ -50,6 +50,7 @@ class Plan:
     delta: float
     max_queries: int
     method: Method = field(repr=False)
+    budget: int | None = field(repr=False, default=None)  # as it was asked for
     words_held: int = field(repr=False, default=0)  # roughly, where no limit on the sizes keeps them small
 
 
@@ -73,7 +74,7 @@ def make_plan(
     t, eps, delta = _check_goal(t, eps, delta)
     check_mode(mode)
     method, queries = (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
-    return Plan(n, mode, t, eps, delta, queries, method)
+    return Plan(n, mode, t, eps, delta, queries, method, max_queries and int(max_queries))
 
 
 def textbook_plan(
@@ -153,18 +154,17 @@ def _textbook(method: Textbook, t: float | None, eps: float | None, delta: float
     queries = method.step_limit * each_step + method.holdout_size + method.measuring.most_samples
     words = method.holdout_size * (4 + words_for(n)) + 3 * method.step_limit
     words += search.words_held + 8 * method.capacity * (1 + words_for(n)) if search else 0
-    return Plan(n, "sparse" if search else "dense", t, eps, delta, queries, method, words)
+    return Plan(n, "sparse" if search else "dense", t, eps, delta, queries, method, words_held=words)
 
 
 def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> tuple[Method, int]:
-    cube, scale = 1 << min(n, 30), power_above(t / eps)
-    capacity = min(max(scale, 256), _MOST_TERMS, cube)
-    needed = max(policy.pool_needed(n, t, eps), policy.POINTS_PER_TERM * capacity, WORD)
-    largest = min(power_above(needed), _LARGEST_POOL)
-    first = max(min(max(scale, 256), _MOST_TERMS, cube, largest), WORD)
+    needed = policy.pool_needed(n, t, eps)
+    capacity, largest = next((size for size in _SIZES if size[0] >= t / eps and size[1] >= needed), _SIZES[-1])
+    capacity = min(capacity, 1 << min(n, 30))
+    first = max(capacity, WORD)
     batch = min(first, 1024)
     if budget is None:
-        measuring = Measuring.for_goal(eps, delta, batch)
+        measuring = Measuring(batch, max(Measuring.for_goal(eps, delta, batch).most_calls, largest // batch))
         # Room for the largest pool, and for decoding two sets that are barely visible in it.
         learning = min((COSETS + 2 * n) * largest // batch, _MOST_CALLS)
         total = learning + measuring.most_calls
@@ -183,7 +183,7 @@ def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> tu
     check_dense(n, "dense mode", "use mode='sparse'")
     cube = 1 << n
     # Random labels: enough passes to know every point's likelier label, or every coefficient, whichever is fewer.
-    wanted = power_above(min((0.35 / eps) ** 2, 8 * (t / eps) ** 2 * math.log(2 * cube) / cube))
+    wanted = power_above(min((0.35 / eps) ** 2, 8 * (power_above(max(t, 16)) / eps) ** 2 * math.log(2 * cube) / cube))
     passes, measuring = wanted, Measuring.for_goal(eps, delta, 1024)
     if budget is not None:
         budget = check_budget(budget, cube, f"dense mode asks all 2**{n} points, while sparse mode needs fewer")

@@ -22,9 +22,10 @@ from jaxfourier.search.pool import COSETS, Pool
 WIDEST = 0.5  # of the Huber loss
 _NARROWING = 4
 _TRIES_PER_PEAK = 4
-POINTS_PER_TERM = 8  # on each coset; with fewer, the fit is to the pool rather than to the function
+_POINTS_PER_TERM = 8  # on each coset; with fewer, the fit is to the pool rather than to the function
 _FEWEST_LEAVES = 16  # a smaller t needs the same resolution, since one missed term can cost eps
 _GUESSES_PER_LEAF = 16  # times n: about how many sets one growth scores
+_MOST_GUESSES = 1 << 18  # more barely raise the noise, and are not worth a larger plan
 
 
 @pytree
@@ -71,7 +72,9 @@ def first_orders(n: int, pool_size: int) -> Orders:
 
 def pool_needed(n: int, t: float, eps: float) -> float:
     """The points on each coset at which even a gradient of pure noise is resolved."""
-    return 2 * math.log(_GUESSES_PER_LEAF * t * n) * max(t, _FEWEST_LEAVES) / (2 * eps) ** 2 / COSETS
+    return (
+        2 * math.log(min(_GUESSES_PER_LEAF * t * n, _MOST_GUESSES)) * max(t, _FEWEST_LEAVES) / (2 * eps) ** 2 / COSETS
+    )
 
 
 def decide(
@@ -81,12 +84,12 @@ def decide(
     survey, size, n = found.survey, pool.size, pool.cosets.shape[1]
     largest = pool.labels.shape[1]
     target = 2 * goal.eps / jnp.sqrt(jnp.maximum(goal.t, _FEWEST_LEAVES))  # the coefficient to tell from noise
-    visible = found.noise * noise_ceiling(_GUESSES_PER_LEAF * goal.t * n)
+    visible = found.noise * noise_ceiling(jnp.minimum(_GUESSES_PER_LEAF * goal.t * n, _MOST_GUESSES))
     gain = last.loss_to_beat - survey.smooth_loss
     stalled = (found.promise < 2 * jnp.maximum(visible, target)) | (gain < goal.eps / 40)
     searching = stalled & (last.width == WIDEST) & ~found.full
     blurred = searching & (visible > target)
-    crowded = (POINTS_PER_TERM * found.live > size) & (found.noise > 0)
+    crowded = (_POINTS_PER_TERM * found.live > size) & (found.noise > 0)
 
     # A heavy bucket is a set that growth cannot reach, or an accident that a larger pool removes.
     peak = jnp.abs(found.peaks.values[0]) - found.pressure

@@ -29,7 +29,10 @@ class Run:
 
 
 def _start(method: Method, driver: Driver, key: Array, goal: Goal) -> Run:
-    label_key, start_key, step_key, finish_key = jax.random.split(key, 4)
+    # Not `split`, whose first keys a caller may well have used to draw the target.
+    label_key, start_key, step_key, finish_key = jax.vmap(jax.random.fold_in, (None, 0))(
+        key, ~jnp.arange(4, dtype="u4")
+    )
     state, ledger = method.start(driver, Ledger.open(label_key), start_key, goal)
     blank = jnp.zeros(method.step_limit, jnp.float32)
     history = History(blank, blank.astype(jnp.int32), blank)

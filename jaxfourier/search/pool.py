@@ -50,8 +50,9 @@ class Spectra:
         none = jnp.zeros((left.shape[1], right.shape[1]), jnp.float32)
         return jax.lax.fori_loop(0, COSETS, add_coset, (none, none))
 
-    def coefficients(self, hashes: Hashes) -> Float[Array, " terms"]:
-        return (self.table[self._cells(hashes)] * sign_at(hashes, 0)).mean(0)
+    def votes(self, hashes: Hashes) -> Float[Array, "cosets terms"]:
+        """Each coset's estimate of the coefficient of each set."""
+        return self.table[self._cells(hashes)] * sign_at(hashes, 0)
 
     def without(self, hashes: Hashes, coefficients: Float[Array, " terms"]) -> "Spectra":
         return replace(self, table=self.table.at[self._cells(hashes)].add(-coefficients * sign_at(hashes, 0)))

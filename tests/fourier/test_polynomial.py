@@ -30,7 +30,7 @@ def test_values_and_algebra_match_dictionaries(n, count):
 
 
 def test_norms_order_and_printing():
-    p = jf.Polynomial.from_dict(3, {(2, 0): 3, (): -4, (0, 1, 2): 0}, names="a b c".split())
+    p = jf.Polynomial.from_dict(3, {(2, 0): 3, (): -4, (0, 1, 2): 0}, names=["a", "b", "c"])
     assert (p.l1(), p.l2(), p.linf(), p.degree()) == (7, 5, 4, 2)
     assert list((np.float32(2) * p).to_dict().items()) == [((), -8), ((0, 2), 6)]
     assert repr(p) == "Polynomial(n=3: -4 +3 a*c)"

@@ -13,10 +13,10 @@ def test_matches_the_hadamard_matrix(n):
     np.testing.assert_allclose(jf.fwht(a), a @ hadamard(1 << n), atol=1e-4)
 
 
-@pytest.mark.parametrize("rows", [1, 3])
-def test_long_transforms_find_a_character(rows):
-    index, planted = np.arange(1 << 17), np.array([0x1A5C3, 7, 1 << 16])[:rows, None]
-    np.testing.assert_array_equal(jf.fwht(1.0 - 2 * (np.bitwise_count(index & planted) & 1)), (index == planted) << 17)
+@pytest.mark.parametrize(("rows", "n"), [(1, 19), (2, 18), (24, 15)])
+def test_large_transforms_find_a_character(rows, n):
+    index, planted = np.arange(1 << n), np.random.default_rng(0).integers(1 << n, size=(rows, 1))
+    np.testing.assert_array_equal(jf.fwht(1.0 - 2 * (np.bitwise_count(index & planted) & 1)), (index == planted) << n)
 
 
 def test_small_integers_do_not_wrap():

@@ -58,7 +58,7 @@ def test_the_pool_agrees_with_sample_averages_on_a_ragged_size():
             return carry[0] + pool.correlate(hashes, start, g), pool.add_to_spectra(carry[1], start, g)
 
         direct, table = pool.fold(hashes, c, visit, (jnp.zeros_like(c), jnp.zeros((COSETS, 8192), jnp.float32)))
-        return pool.cosets, direct, pool.spectra(table).coefficients(hashes)
+        return pool.cosets, direct, pool.spectra(table).votes(hashes).mean(0)
 
     cosets, direct, looked_up = gradient_two_ways(jax.random.bits(KEY, (COSETS, 70), jnp.uint32))
     x = np.concatenate([points_of(coset, 2560) for coset in cosets])

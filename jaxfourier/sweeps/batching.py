@@ -1,0 +1,137 @@
+"""Running a group of runs that share one program, a chunk at a time, on every device of every host."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+from jax import Array
+from jax.sharding import AxisType, Mesh, NamedSharding
+from jax.sharding import PartitionSpec as Spec
+
+from jaxfourier.core.ledger import BadLabel
+from jaxfourier.core.sizes import power_above, power_below
+from jaxfourier.core.status import Status
+from jaxfourier.learners.method import Goal, Method
+from jaxfourier.learners.plans import Plan
+from jaxfourier.learners.result import Fit
+from jaxfourier.learners.run import run_whole
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.sweeps import hosts
+from jaxfourier.sweeps.grid import Target, oracle_for
+from jaxfourier.sweeps.results import OUTCOME
+
+_AXIS = "runs"
+_MOST_LANES = 4096
+_MOST_DENSE_POINTS = 1 << 28  # over all lanes; sizes beyond this may not even compile
+_CPU_DENSE_POINTS = 1 << 15  # over all lanes: what stays in a core's cache
+_CPU_MOST_LANES = 64
+
+
+@dataclass(frozen=True)
+class Runner:
+    """`run(seeds, goals)` gives the outcomes of exactly `chunk` runs."""
+
+    chunk: int
+    run: Callable[[np.ndarray, Goal], np.ndarray]
+
+
+def make_runner(target: Target, plan: Plan, runs: int) -> Runner:
+    if not _can_trace(target):
+        return Runner(jax.process_count(), lambda seeds, goals: _one_on_each_host(target, plan, seeds, goals))
+    mesh = jax.make_mesh((jax.device_count(),), (_AXIS,), (AxisType.Auto,))
+    factory, oracle = (None, _place(target, mesh, Spec())) if isinstance(target, Oracle) else (target, None)
+
+    def arguments(seeds: np.ndarray, goals: Goal) -> tuple[Any, ...]:
+        return plan.method, factory, plan.n, mesh, oracle, *_place((seeds, goals), mesh, Spec(_AXIS))
+
+    def bytes_needed(lanes: int) -> int:
+        blank = np.ones(lanes * mesh.size, np.float32)
+        use = (
+            _run_chunk.lower(*arguments(blank.astype(np.uint32), Goal(blank, blank, blank))).compile().memory_analysis()
+        )
+        return use.temp_size_in_bytes + use.output_size_in_bytes
+
+    lanes = choose_lanes(plan, -(-runs // mesh.size), _spare_bytes(), bytes_needed)
+    return Runner(lanes * mesh.size, lambda seeds, goals: _as_outcomes(_run_chunk(*arguments(seeds, goals))))
+
+
+def choose_lanes(plan: Plan, runs: int, spare_bytes: int | None, bytes_needed: Callable[[int], int]) -> int:
+    """How many runs one device takes side by side. `spare_bytes` is None on a CPU."""
+    if spare_bytes is None:
+        # Sparse runs branch apart, and under vmap each pays for every branch. A CPU has no idle width to hide that.
+        return 1 if plan.mode == "sparse" else min(max(_CPU_DENSE_POINTS >> plan.n, 1), _CPU_MOST_LANES)
+    lanes = min(power_above(runs), _MOST_LANES, power_below(_MOST_DENSE_POINTS >> plan.n * (plan.mode == "dense")))
+    while lanes > 1 and (needed := bytes_needed(lanes)) > spare_bytes:
+        lanes = power_below(lanes * spare_bytes / needed)
+    return lanes
+
+
+def _spare_bytes() -> int | None:
+    device = jax.local_devices()[0]
+    if device.platform == "cpu":
+        return None
+    # Half, to leave room for the caller's own arrays. Every host must reach the same figure.
+    return int(hosts.from_each(np.array([device.memory_stats()["bytes_limit"]])).min()) // 2
+
+
+def _can_trace(target: Target) -> bool:
+    if isinstance(target, Oracle):
+        return target.traceable
+    try:
+        return jax.eval_shape(lambda key: oracle_for(target, key), jax.random.key(0)).traceable
+    except TypeError:  # it needs the key's value
+        return False
+
+
+def _place(arrays: Any, mesh: Mesh, spec: Spec) -> Any:
+    def place(array: Any) -> Array:
+        array = np.asarray(array)
+        return jax.make_array_from_callback(array.shape, NamedSharding(mesh, spec), lambda part: array[part])
+
+    return jax.tree.map(place, arrays) if jax.process_count() > 1 else jax.device_put(arrays, NamedSharding(mesh, spec))
+
+
+@jax.jit(static_argnums=(0, 1, 2, 3))
+def _run_chunk(
+    method: Method, factory: Target | None, n: int, mesh: Mesh, oracle: Oracle | None, seeds: Array, goals: Goal
+) -> tuple[Any, ...]:
+    def one(oracle: Oracle | None, seed: Array, goal: Goal) -> tuple[Any, ...]:
+        key = jax.random.key(seed)
+        return _essentials(run_whole(method, oracle or oracle_for(factory, key), key, goal, True)[0])
+
+    def on_device(oracle: Oracle | None, seeds: Array, goals: Goal) -> tuple[Any, ...]:
+        if len(seeds) > 1:
+            return jax.vmap(one, (None, 0, 0))(oracle, seeds, goals)
+        alone = one(oracle, *jax.tree.map(lambda a: a[0], (seeds, goals)))
+        return jax.tree.map(lambda a: a[None], alone)
+
+    # Under shard_map each device leaves its loops when its own runs are done, with no vote among devices.
+    in_specs = Spec(), Spec(_AXIS), Spec(_AXIS)
+    sharded = jax.shard_map(on_device, mesh=mesh, in_specs=in_specs, out_specs=Spec(_AXIS), check_vma=False)
+    return jax.lax.with_sharding_constraint(sharded(oracle, seeds, goals), NamedSharding(mesh, Spec()))
+
+
+def _one_on_each_host(target: Target, plan: Plan, seeds: np.ndarray, goals: Goal) -> np.ndarray:
+    seed, goal = jax.tree.map(lambda a: a[jax.process_index()], (seeds, goals))
+    key = jax.random.key(int(seed))
+    oracle = oracle_for(target, key)
+    if oracle.n != plan.n:
+        raise ValueError(
+            f"a target must have the same n for every seed, but has {plan.n} and, for seed {seed}, {oracle.n}"
+        )
+    try:
+        outcome = _as_outcomes(_essentials(run_whole(plan.method, oracle, key, goal, True)[0]))
+    except BadLabel as bad:
+        outcome = _as_outcomes((0, 0, 0, 0, bad.queries, 0, Status.BAD_ORACLE))
+    return hosts.from_each(outcome).ravel()
+
+
+def _essentials(fit: Fit) -> tuple[Any, ...]:
+    """In the order of OUTCOME. Leaving out the polynomial keeps a chunk's output small."""
+    return fit.error, *fit.error_interval, fit.loss, fit.queries, fit.steps, fit.status
+
+
+def _as_outcomes(essentials: tuple[Any, ...]) -> np.ndarray:
+    return np.rec.fromarrays([np.atleast_1d(np.asarray(column)) for column in essentials], OUTCOME).view(np.ndarray)
