@@ -1,5 +1,6 @@
 """The planted targets and the circuits that the benchmarks learn, with their marks."""
 
+import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array
+from jax.tree_util import Partial
 
 import jaxfourier as jf
 
@@ -117,3 +119,13 @@ CIRCUITS = [
     ("epfl/i2c.aig", 98, 0.02),
     ("epfl/mem_ctrl.aig", 155, 0.024),
 ]
+
+
+def noisy_tree(n: int, leaves: int, rate: float) -> Callable[[Array], jf.Oracle]:
+    """A sweep's target: a new tree for each seed. The rate is traced, so all rates share one program."""
+    return Partial(_noisy_tree_maker(n, leaves), rate)
+
+
+@functools.cache
+def _noisy_tree_maker(n: int, leaves: int) -> Callable[[float, Array], jf.Oracle]:
+    return lambda rate, key: _flipped(jf.random_tree, rate)(key, n, leaves)[1]

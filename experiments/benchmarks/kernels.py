@@ -16,6 +16,24 @@ def _normal(*shape: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
+def transform() -> Iterator[Row]:
+    import fht_cpu
+
+    for shape in ((1 << 20,), (256, 1 << 12), (64, 1 << 16)):
+        on_host = _normal(*shape)
+        a = jnp.asarray(on_host)
+        ours, compiling = warm_and_compile(lambda a=a: jf.fwht(a), 31)
+        theirs, _ = warm_and_compile(lambda a=on_host: fht_cpu.fht(a, inplace=False), 31)
+        yield {
+            "shape": " x ".join(f"{size:,}" for size in shape),
+            "ours, ms": 1e3 * ours,
+            "compile, s": compiling,
+            "fht-cpu, ms": 1e3 * theirs,
+            "times slower": ours / theirs,
+            "met (3)": ours / theirs <= 3,
+        }
+
+
 def projection() -> Iterator[Row]:
     peer = jax.jit(jax.vmap(lambda row: optax.projections.projection_l1_ball(row, 16.0)))
     for rows, length in ((1, 1 << 20), (256, 4096)):

@@ -41,13 +41,14 @@ class Ledger:
         """Book one call's answers. Bad ones become 1, so that no NaN enters a loop."""
         size = jnp.abs(values)
         fine = size == 1 if self.bound is None else size <= self.bound * (1 + 1e-6)  # float32 rounding
-        fine &= jnp.isfinite(values)
+        fine &= size < jnp.inf
+        worst = jnp.where(fine, -jnp.inf, jnp.where(size < jnp.inf, values, jnp.inf)).max()  # NaN counts as infinite
         return jnp.where(fine, values, 1), replace(
             self,
             calls=self.calls + 1,
             queries=self.queries.plus(len(values)),
-            bad=self.bad | ~fine.all(),
-            offender=jnp.where(self.bad, self.offender, values[jnp.argmin(fine)]),
+            bad=self.bad | (worst != -jnp.inf),
+            offender=jnp.where(self.bad, self.offender, worst),
         )
 
     def verdict(self, status: Array | int) -> Int32[Array, ""]:
@@ -62,9 +63,8 @@ class Ledger:
 
 
 def _complaint(value: float, bound: float | None) -> str:
-    if value != value or abs(value) == float("inf"):
-        kind = "NaN" if value != value else "an infinite value"
-        return f"the oracle returned {kind}: make it return a finite label for every point of the cube"
+    if value == float("inf"):
+        return "the oracle returned NaN or an infinite value: make it return a finite label for every point"
     if bound is not None:
         return f"the oracle returned {value:g}, outside bound = {bound:g}: pass a bound on its absolute value"
     way_out = "for 0/1 labels y, return 1 - 2 * y" if value == 0 else "for a score s, return where(s > 0, 1, -1)"

@@ -59,7 +59,7 @@ def xor_chosen(
     def add_block(k: Array, total: Array) -> Array:
         return total ^ xor_reduce(blocks[..., k, :, :] & spread(chosen(k)), -2)
 
-    return jax.lax.fori_loop(0, words_for(n), add_block, jnp.zeros((*lead, count), jnp.uint32), unroll=2)
+    return jax.lax.fori_loop(0, words_for(n), add_block, jnp.zeros((*lead, count), jnp.uint32))
 
 
 def scramble(words: UInt32[Array, "..."]) -> UInt32[Array, "..."]:

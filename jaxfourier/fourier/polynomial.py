@@ -66,7 +66,9 @@ class Polynomial:
         """The values at points `[..., n]` of +1 and -1."""
         x = check_points(x, self.n)
         points = Points.from_array(x)
-        values = over_runs(lambda p: evaluate(p.sets, p.coefficients, points), self._run_axes)(self)
+        # Skipping empty slots takes a loop of traced length, which `jax.grad` cannot go back through.
+        live = slots_in_use(self) if is_concrete(self) else None
+        values = over_runs(lambda p: evaluate(p.sets, p.coefficients, points, live), self._run_axes)(self)
         return values.reshape(self.coefficients.shape[:-1] + x.shape[:-1])
 
     def __add__(self, other: "Polynomial") -> "Polynomial":
@@ -155,6 +157,7 @@ def from_spectrum(coefficients: Float[Array, " length"]) -> Polynomial:
     return Polynomial(packed.every_set(n), coefficients, n)
 
 
+@jax.jit(static_argnums=1)
 def keep_largest(p: Polynomial, capacity: int) -> Polynomial:
     """The `capacity` largest terms, largest first."""
     _, slots = jax.lax.top_k(jnp.abs(p.coefficients), capacity)
@@ -162,9 +165,15 @@ def keep_largest(p: Polynomial, capacity: int) -> Polynomial:
     return replace(p, sets=jnp.where(coefficients[:, None] != 0, p.sets[slots], 0), coefficients=coefficients)
 
 
+def count_nonzero(coefficients: Array) -> Array:
+    """Exact up to 2**24. A sum of floats is one kernel on a CPU, where a sum of booleans is several slow ones."""
+    return jnp.sign(jnp.abs(coefficients)).sum().astype(jnp.int32)
+
+
+@jax.jit
 def slots_in_use(p: Polynomial) -> Array:
-    """One more than the last slot that holds a term."""
-    return jnp.where(p.coefficients != 0, jnp.arange(1, len(p.sets) + 1, dtype=jnp.int32), 0).max()
+    """One more than the last slot that holds a term, in any run."""
+    return jnp.where(p.coefficients != 0, jnp.arange(1, p.sets.shape[-2] + 1, dtype=jnp.int32), 0).max()
 
 
 def largest_terms(p: Polynomial, count: int | None) -> list[tuple[tuple[int, ...], float]]:

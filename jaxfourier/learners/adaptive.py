@@ -16,7 +16,7 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.bits import scramble
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
-from jaxfourier.fourier.polynomial import Polynomial, keep_largest, zero
+from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.learners import huber, policy
 from jaxfourier.learners.measuring import Measuring, measure
@@ -108,7 +108,7 @@ def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findi
     noise = jnp.where(exact, 0, survey.spread / jnp.sqrt(pool.samples))
     smallest = jnp.maximum(_KEEP_ABOVE * noise / jnp.maximum(survey.curvature, 1), 1e-3 * goal.eps / goal.t)
     kept = jnp.where(jnp.abs(fitted) > smallest, fitted, 0)
-    held, terms = keep_largest(replace(p, coefficients=kept), capacity), (kept != 0).sum(dtype=jnp.int32)
+    held, terms = keep_largest(replace(p, coefficients=kept), capacity), count_nonzero(kept)
 
     # On the ball's boundary every held set has a gradient of the same size, which a new set must beat.
     slope = jnp.where(kept != 0, votes.mean(0), 0)
@@ -118,7 +118,7 @@ def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findi
     new = grow(state.seed, pool, unheld, held, terms, leads, noise, pressure + goal.eps / (2 * goal.t))
 
     sets = held.sets.at[terms + jnp.arange(len(new.sets))].set(new.sets, mode="drop")
-    live = jnp.minimum(terms + (new.sizes > 0).sum(dtype=jnp.int32), capacity)
+    live = jnp.minimum(terms + count_nonzero(new.sizes), capacity)
     promise = jnp.linalg.norm(jnp.maximum(new.sizes - pressure, 0))
     found = policy.Findings(
         survey, decoding.find_peaks(pool, unheld), noise, pressure, promise, terms, live, live == capacity

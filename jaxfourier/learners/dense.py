@@ -16,7 +16,7 @@ from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.polynomial import from_spectrum
+from jaxfourier.fourier.polynomial import count_nonzero, from_spectrum
 from jaxfourier.fourier.projection import shrink
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.learners.measuring import Measuring, measure, measure_exactly
@@ -92,5 +92,5 @@ def _iterate(state: State, goal: Goal, when_done: int) -> tuple[State, Report]:
     )
     bound = jnp.maximum(state.lower_bound, 1 - jnp.abs(gradient + m).mean() - goal.t * jnp.abs(slope).max())
     status = jnp.where(best_loss - bound <= _GAP * goal.eps, when_done, RUNNING).astype(jnp.int32)
-    report = Report(status, loss, (coefficients != 0).sum(dtype=jnp.int32))
+    report = Report(status, loss, count_nonzero(coefficients))
     return State(m, coefficients, values, state.values, gradient, best, best_loss, bound), report

@@ -113,7 +113,7 @@ class Textbook:
             p, memory = sparse_step(optimizer, state.memory, state.polynomial, answer, t, self.outer_theta)
         else:
             p, memory = dense_step(optimizer, state.memory, state.polynomial, answer, t)
-        terms = (p.coefficients != 0).sum(dtype=jnp.int32)
+        terms = jnp.count_nonzero(p.coefficients).astype(jnp.int32)
         p = keep_largest(p, self.capacity) if self.search else p
 
         rating, to_beat = state.holdout.rate(p, self.thresholds), state.best_rating

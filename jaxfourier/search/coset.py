@@ -16,14 +16,12 @@ from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.sizes import power_below
 from jaxfourier.fourier.bits import (
     WORD,
-    hashed_words,
     parity,
     signs,
     spread,
     unpack,
     words_for,
     xor_chosen,
-    xor_reduce,
 )
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
@@ -40,13 +38,11 @@ def random_coset(key: Array, n: int) -> Coset:
     return jax.random.bits(key, (n,), jnp.uint32)
 
 
-def without_repeats(coset: Coset) -> Coset:
-    """A random coset changed so that its first 2**n points all differ. Sets then collide no more often."""
-    n = len(coset)
-    # M in echelon form: the k-th of some randomly ordered variables has bit k as its highest.
-    _, pivots = jax.lax.top_k((hashed_words(xor_reduce(coset, 0), n) >> 8).astype(jnp.float32), min(n, 31))
-    leading = np.uint32(1) << np.arange(len(pivots), dtype=np.uint32)
-    return coset.at[pivots].set(coset[pivots] & (OFFSET | (leading - np.uint32(1))) | leading)
+def without_repeats(cosets: UInt32[Array, "*cosets n"]) -> UInt32[Array, "*cosets n"]:
+    """Random cosets changed so that their first 2**n points all differ. Sets then collide no more often."""
+    # M in echelon form: variable k has bit k as its highest.
+    leading = np.array([1 << k if k < 31 else 0 for k in range(cosets.shape[-1])], np.uint32)
+    return cosets & (OFFSET | (leading - np.uint32(1))) | leading
 
 
 def whole_cube(n: int) -> Coset:

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import hashed_words, spread, xor_reduce
+from jaxfourier.fourier.bits import hashed_words, xor_reduce
 from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import Sets, singletons
@@ -136,8 +136,8 @@ def _best_in_junta(pool: Pool, spectra: Spectra, anchor: Array, variables: Sets,
 
 
 def _span(generators: Sets) -> Sets:
-    chosen = np.arange(1 << len(generators))[:, None] >> np.arange(len(generators)) & 1 == 1
-    return xor_reduce(spread(jnp.asarray(chosen))[..., None] & generators, 1)
+    chosen = np.arange(1 << len(generators), dtype="u4")[:, None] >> np.arange(len(generators), dtype="u4") & 1
+    return xor_reduce(chosen[..., None] * generators, 1)
 
 
 def _is_new(seed: UInt32[Array, ""], sets: Sets, held: Polynomial, live: Array) -> Bool[Array, " terms"]:

@@ -114,9 +114,8 @@ class HashedSearch:
         sizes, heaviest = jax.lax.top_k(jnp.abs(buckets), self.capacity)
 
         def read_variable(i: Array, state: tuple[Sets, Ledger]) -> tuple[Sets, Ledger]:
-            shifted, ledger = signal.on_coset(driver, state[1], coset.at[i].set(coset[i] ^ OFFSET), self.buckets)
-            negated = shifted[heaviest] * buckets[heaviest] < 0
-            return state[0] | jnp.where(negated[:, None], singletons(i, self.n), 0), ledger
+            shifted, ledger = signal.on_coset(driver, state[1], _shift(coset, i), self.buckets)
+            return _add_variable(state[0], i, self.n, heaviest, buckets, shifted), ledger
 
         empty = jnp.zeros((self.capacity, words_for(self.n)), jnp.uint32)
         sets, ledger = driver.repeat(self.n, read_variable, (empty, ledger))
@@ -168,6 +167,17 @@ def proven_search(n: int, theta: float, delta: float) -> Search:
     # Hoeffding's bound puts every estimate within theta / 4.
     exact = ExactSearch(n, theta, math.ceil(32 * math.log((2 << n) / delta) / theta**2 / (1 << n)))
     return exact if exact.queries(random=True) <= hashed.queries(random=True) else hashed
+
+
+@jax.jit
+def _shift(coset: Coset, variable: Array) -> Coset:
+    return coset.at[variable].set(coset[variable] ^ OFFSET)
+
+
+@jax.jit(static_argnums=2)
+def _add_variable(sets: Sets, variable: Array, n: int, heaviest: Array, buckets: Array, shifted: Array) -> Sets:
+    negated = shifted[heaviest] * buckets[heaviest] < 0
+    return sets | jnp.where(negated[:, None], singletons(variable, n), 0)
 
 
 @jax.jit

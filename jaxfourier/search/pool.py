@@ -69,7 +69,7 @@ class Pool:
 
     @staticmethod
     def empty(random_cosets: UInt32[Array, "cosets n"], capacity: int) -> "Pool":
-        cosets = jax.vmap(without_repeats)(random_cosets)
+        cosets = without_repeats(random_cosets)
         return Pool(cosets, jnp.zeros((COSETS, capacity), jnp.int8), jnp.int32(0))
 
     @property

@@ -1,5 +1,6 @@
 """Running a group of runs that share one program, a chunk at a time, on every device of every host."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from jax import Array
 from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
+from jax.tree_util import Partial
 
 from jaxfourier.core.ledger import BadLabel
 from jaxfourier.core.sizes import power_above, power_below
@@ -27,34 +29,42 @@ _MOST_LANES = 4096
 _MOST_DENSE_POINTS = 1 << 28  # over all lanes; sizes beyond this may not even compile
 _CPU_DENSE_POINTS = 1 << 15  # over all lanes: what stays in a core's cache
 _CPU_MOST_LANES = 64
+_CPU_MOST_THREADS = 16
+_CPU_THREADED_N = 20
 
 
 @dataclass(frozen=True)
 class Runner:
-    """`run(seeds, goals)` gives the outcomes of exactly `chunk` runs."""
+    """`run(seeds, goals)` gives the outcomes of exactly `chunk` runs. `threads` calls may run at once."""
 
     chunk: int
     run: Callable[[np.ndarray, Goal], np.ndarray]
+    threads: int = 1
 
 
 def make_runner(target: Target, plan: Plan, runs: int) -> Runner:
+    # A Partial is a pytree: its function is static and its arguments are traced.
+    target = target if isinstance(target, Oracle | Partial) else Partial(target)
     if not _can_trace(target):
         return Runner(jax.process_count(), lambda seeds, goals: _one_on_each_host(target, plan, seeds, goals))
     mesh = jax.make_mesh((jax.device_count(),), (_AXIS,), (AxisType.Auto,))
-    factory, oracle = (None, _place(target, mesh, Spec())) if isinstance(target, Oracle) else (target, None)
+    placed = _place(target, mesh, Spec())
 
     def arguments(seeds: np.ndarray, goals: Goal) -> tuple[Any, ...]:
-        return plan.method, factory, plan.n, mesh, oracle, *_place((seeds, goals), mesh, Spec(_AXIS))
+        return plan.method, mesh, placed, *_place((seeds, goals), mesh, Spec(_AXIS))
 
     def bytes_needed(lanes: int) -> int:
-        blank = np.ones(lanes * mesh.size, np.float32)
-        use = (
-            _run_chunk.lower(*arguments(blank.astype(np.uint32), Goal(blank, blank, blank))).compile().memory_analysis()
-        )
+        ones: Any = np.ones(lanes * mesh.size, np.float32)
+        program = _run_chunk.lower(*arguments(ones.astype(np.uint32), Goal(ones, ones, ones))).compile()
+        use: Any = program.memory_analysis()
         return use.temp_size_in_bytes + use.output_size_in_bytes
 
-    lanes = choose_lanes(plan, -(-runs // mesh.size), _spare_bytes(), bytes_needed)
-    return Runner(lanes * mesh.size, lambda seeds, goals: _as_outcomes(_run_chunk(*arguments(seeds, goals))))
+    spare_bytes = _spare_bytes()
+    lanes = choose_lanes(plan, -(-runs // mesh.size), spare_bytes, bytes_needed)
+    # A small program keeps only one core busy. With several devices, two programs could deadlock in their gathers.
+    small = spare_bytes is None and mesh.size == 1 and (plan.n <= _CPU_THREADED_N or plan.mode == "sparse")
+    threads = min(os.cpu_count() or 1, _CPU_MOST_THREADS) if small and plan.words_held < 1 << 26 else 1
+    return Runner(lanes * mesh.size, lambda *chunk: _as_outcomes(_run_chunk(*arguments(*chunk))), threads)
 
 
 def choose_lanes(plan: Plan, runs: int, spare_bytes: int | None, bytes_needed: Callable[[int], int]) -> int:
@@ -77,11 +87,9 @@ def _spare_bytes() -> int | None:
 
 
 def _can_trace(target: Target) -> bool:
-    if isinstance(target, Oracle):
-        return target.traceable
     try:
-        return jax.eval_shape(lambda key: oracle_for(target, key), jax.random.key(0)).traceable
-    except TypeError:  # it needs the key's value
+        return jax.eval_shape(oracle_for, target, jax.random.key(0)).traceable
+    except TypeError:  # it needs the value of its key, or of an argument
         return False
 
 
@@ -93,24 +101,22 @@ def _place(arrays: Any, mesh: Mesh, spec: Spec) -> Any:
     return jax.tree.map(place, arrays) if jax.process_count() > 1 else jax.device_put(arrays, NamedSharding(mesh, spec))
 
 
-@jax.jit(static_argnums=(0, 1, 2, 3))
-def _run_chunk(
-    method: Method, factory: Target | None, n: int, mesh: Mesh, oracle: Oracle | None, seeds: Array, goals: Goal
-) -> tuple[Any, ...]:
-    def one(oracle: Oracle | None, seed: Array, goal: Goal) -> tuple[Any, ...]:
+@jax.jit(static_argnums=(0, 1))
+def _run_chunk(method: Method, mesh: Mesh, target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
+    def one(target: Target, seed: Array, goal: Goal) -> tuple[Any, ...]:
         key = jax.random.key(seed)
-        return _essentials(run_whole(method, oracle or oracle_for(factory, key), key, goal, True)[0])
+        return _essentials(run_whole(method, oracle_for(target, key), key, goal, True)[0])
 
-    def on_device(oracle: Oracle | None, seeds: Array, goals: Goal) -> tuple[Any, ...]:
+    def on_device(target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
         if len(seeds) > 1:
-            return jax.vmap(one, (None, 0, 0))(oracle, seeds, goals)
-        alone = one(oracle, *jax.tree.map(lambda a: a[0], (seeds, goals)))
+            return jax.vmap(one, (None, 0, 0))(target, seeds, goals)
+        alone = one(target, *jax.tree.map(lambda a: a[0], (seeds, goals)))
         return jax.tree.map(lambda a: a[None], alone)
 
     # Under shard_map each device leaves its loops when its own runs are done, with no vote among devices.
     in_specs = Spec(), Spec(_AXIS), Spec(_AXIS)
     sharded = jax.shard_map(on_device, mesh=mesh, in_specs=in_specs, out_specs=Spec(_AXIS), check_vma=False)
-    return jax.lax.with_sharding_constraint(sharded(oracle, seeds, goals), NamedSharding(mesh, Spec()))
+    return jax.lax.with_sharding_constraint(sharded(target, seeds, goals), NamedSharding(mesh, Spec()))
 
 
 def _one_on_each_host(target: Target, plan: Plan, seeds: np.ndarray, goals: Goal) -> np.ndarray:

@@ -10,10 +10,9 @@ from jaxfourier.core.status import RUNNING, Status, status_name
 from jaxfourier.sweeps.grid import Grid, Setting
 
 MEASURES = ("error", "error_low", "error_high", "loss")
-OUTCOME = np.dtype(
-    [*((name, np.float32) for name in MEASURES), ("queries", np.int64), ("steps", "i4"), ("status", "i4")]
-)
-FIELDS = ("target", "n", "seed", "t", "eps", "mode", "max_queries", *OUTCOME.names)
+COUNTS = ("queries", "steps", "status")
+OUTCOME = np.dtype({"names": MEASURES + COUNTS, "formats": ["f4", "f4", "f4", "f4", "i8", "i4", "i4"]})
+FIELDS = ("target", "n", "seed", "t", "eps", "mode", "max_queries", *MEASURES, *COUNTS)
 Record = dict[str, Any]
 
 
@@ -54,7 +53,7 @@ class Sweep:
 def records(grid: Grid, outcomes: np.ndarray, runs: Iterable[int]) -> Iterator[Record]:
     for run in runs:
         setting, seed = divmod(run, len(grid.seeds))
-        outcome = dict(zip(OUTCOME.names or (), outcomes[run].item(), strict=True))
+        outcome = dict(zip(MEASURES + COUNTS, outcomes[run].item(), strict=True))
         if outcome["status"] == Status.BAD_ORACLE:
             outcome |= dict.fromkeys(MEASURES)
         record = grid.settings[setting]._asdict() | outcome

@@ -2,8 +2,9 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Generator, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from jaxfourier.core.status import RUNNING
 from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import Plan
 from jaxfourier.sweeps import hosts
-from jaxfourier.sweeps.batching import make_runner
+from jaxfourier.sweeps.batching import Runner, make_runner
 from jaxfourier.sweeps.grid import Grid, Target, make_grid
 from jaxfourier.sweeps.progress import run_counter
 from jaxfourier.sweeps.results import Sweep, no_outcomes, records
@@ -54,7 +55,7 @@ def sweep(
             outcomes = hosts.from_leader(outcomes)
         missing = outcomes["status"] == RUNNING
         count = stack.enter_context(run_counter(grid.size - int(missing.sum()), grid.size))
-        for runs, finished in _run_chunks(grid, missing):
+        for runs, finished in stack.enter_context(closing(_run_chunks(grid, missing))):
             outcomes[runs] = finished
             if store:
                 store.append(records(grid, outcomes, runs.tolist()))
@@ -77,7 +78,7 @@ def _resume(stack: ExitStack, folder: Path, grid: Grid, outcomes: np.ndarray) ->
     return store
 
 
-def _run_chunks(grid: Grid, missing: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+def _run_chunks(grid: Grid, missing: np.ndarray) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
     """Run numbers with their outcomes. Runs stay in order of setting, so that a chunk's runs take about as long."""
     seeds = len(grid.seeds)
     groups = defaultdict(list)
@@ -89,7 +90,23 @@ def _run_chunks(grid: Grid, missing: np.ndarray) -> Iterator[tuple[np.ndarray, n
         if len(wanted) == 0:
             continue
         runner = make_runner(grid.targets[name], grid.plans[settings[0]], len(wanted))
-        for start in range(0, len(wanted), runner.chunk):
-            runs = wanted[start : start + runner.chunk]
-            padded = np.pad(runs, (0, runner.chunk - len(runs)), "edge")
-            yield runs, runner.run(grid.seeds[padded % seeds], Goal(*goals[padded // seeds].T))[: len(runs)]
+        yield from _in_chunks(runner, wanted, grid.seeds, goals)
+
+
+def _in_chunks(
+    runner: Runner, wanted: np.ndarray, seeds: np.ndarray, goals: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    def run_from(start: int) -> tuple[np.ndarray, np.ndarray]:
+        runs = wanted[start : start + runner.chunk]
+        setting, seed = np.divmod(np.pad(runs, (0, runner.chunk - len(runs)), "edge"), len(seeds))
+        return runs, runner.run(seeds[seed], Goal(*goals[setting].T))[: len(runs)]
+
+    starts = range(0, len(wanted), runner.chunk)
+    if runner.threads == 1:
+        yield from map(run_from, starts)
+        return
+    yield run_from(0)  # alone, since it compiles
+    with ThreadPoolExecutor(runner.threads) as threads:
+        window = 32 * runner.threads  # `map` queues all that it is given
+        for first in range(1, len(starts), window):
+            yield from threads.map(run_from, starts[first : first + window])

@@ -71,3 +71,14 @@ def test_bad_input_exits_2_with_a_sentence(run, arguments, cause):
 def test_importing_the_library_loads_no_command_line_tools():
     check = "import sys, jaxfourier; sys.exit(bool({'typer', 'rich', 'matplotlib', 'pandas'} & set(sys.modules)))"
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
+
+
+def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
+    arguments = "sweep c.aag --target gate --seeds 3 -t 1,2 --eps 0.05 --mode dense --out runs".split()
+    code, out, _ = run(*arguments)
+    assert code == 0 and out.splitlines()[2].split() == "dense none 2 0.05 3/3 0.0000 +- 0.0000 8 +- 0".split()
+    result = json.loads(run(*arguments, "--json")[1])
+    assert [record["error"] for record in result["records"]][3:] == [0, 0, 0]
+    assert (tmp_path / "runs/results.csv").read_text().count("\n") == 7
+    assert "holds a sweep with delta" in run(*arguments, "--delta", 0.2)[2]
+    assert "commas" in run(*arguments, "-t", "1;2")[2]

@@ -84,6 +84,13 @@ def test_sparse_matches_dense(t):
         assert sparse.polynomial.l1() <= t * 1.0001
 
 
+def test_a_sweep_agrees_with_single_runs():
+    f = target(1, rate=0.1)[1]
+    for record in jf.sweep(f, seeds=[5, 0, 2**32 - 1], t=[4, 16], eps=EPS).to_records():
+        fit = jf.agnostic_learn(jax.random.key(record["seed"]), f, t=record["t"], eps=EPS)
+        assert (record["error"], record["queries"], record["steps"]) == (fit.error, fit.queries, fit.steps)
+
+
 def test_the_interval_covers():
     misses = 0
     for seed in range(60):

@@ -1,0 +1,68 @@
+"""Sweeps beside the loops that one would write without them."""
+
+from collections.abc import Iterator
+
+import jax
+import numpy as np
+
+import jaxfourier as jf
+from experiments.benchmarks.timing import warm_and_compile
+from experiments.tables import Row
+from experiments.targets import EPS, PLANTED, noisy_tree
+
+
+def _butterflies(a: np.ndarray) -> np.ndarray:
+    for level in range(len(a).bit_length() - 1):
+        pairs = a.reshape(-1, 2, 1 << level)
+        a = np.stack([pairs[:, 0] + pairs[:, 1], pairs[:, 0] - pairs[:, 1]], axis=1).ravel()
+    return a
+
+
+def _numpy_run(labels: np.ndarray, t: float, steps: int = 100) -> float:
+    """The least loss of the dense textbook loop, with steps of 1 / sqrt(k) and a projection that sorts."""
+    c, best = np.zeros_like(labels), 1.0
+    for k in range(1, steps + 1):
+        miss = _butterflies(c) - labels
+        best = min(best, np.abs(miss).mean())
+        c = c - _butterflies(np.sign(miss)) / len(c) / k**0.5
+        level = ((np.cumsum(np.sort(np.abs(c))[::-1]) - t) / np.arange(1, len(c) + 1, dtype=c.dtype)).max()
+        c = np.sign(c) * np.maximum(np.abs(c) - max(level, 0), 0)
+    return float(best)
+
+
+def dense_against_numpy(n: int = 12, runs: int = 512, compared: int = 16) -> Iterator[Row]:
+    target, cube = noisy_tree(n, 16, 0.1), 1 - 2 * (np.arange(1 << n)[:, None] >> np.arange(n) & 1)
+    tables = [np.asarray(target(jax.random.key(seed))(cube)) for seed in range(compared)]
+
+    def sweep() -> list[Row]:
+        return jf.sweep(target, seeds=range(runs), t=16, eps=EPS, mode="dense").to_records()
+
+    def loop() -> list[float]:
+        return [_numpy_run(table, 16) for table in tables]
+
+    (ours, compiling), (theirs, _) = warm_and_compile(sweep, 3), warm_and_compile(loop, 3)
+    worst = max(record["loss"] - loss for record, loss in zip(sweep(), loop(), strict=False))
+    ratio = (theirs / compared) / (ours / runs)
+    yield {
+        "ours, ms a run": 1e3 * ours / runs,
+        "compile, s": compiling,
+        "NumPy, ms a run": 1e3 * theirs / compared,
+        "times faster": ratio,
+        "worst loss above NumPy's": worst,
+        "met (20, no worse)": ratio >= 20 and worst <= 0,
+    }
+
+
+def sparse_against_loop(runs: int = 48) -> Iterator[Row]:
+    f = PLANTED["flips"].draw(0)[1]
+    swept, compiling = warm_and_compile(lambda: jf.sweep(f, seeds=range(runs), t=16, eps=EPS), 3)
+    looped, _ = warm_and_compile(
+        lambda: [jf.agnostic_learn(jax.random.key(s), f, t=16, eps=EPS) for s in range(runs)], 3
+    )
+    yield {
+        "sweep, ms a run": 1e3 * swept / runs,
+        "compile, s": compiling,
+        "loop, ms a run": 1e3 * looped / runs,
+        "times faster": looped / swept,
+        "met (1)": swept <= looped,
+    }
