@@ -3,11 +3,13 @@
 The names below are the public API. Everything in the subpackages is private.
 """
 
+from jaxfourier import plot
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.projection import project_l1, shrink
 from jaxfourier.fourier.transform import fwht
-from jaxfourier.io.load import load_oracle
+from jaxfourier.io.load import load_oracle, load_samples
+from jaxfourier.io.saved import load, save
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
 from jaxfourier.oracles.base import Oracle
@@ -31,11 +33,15 @@ __all__ = [
     "from_table",
     "fwht",
     "km",
+    "load",
     "load_oracle",
+    "load_samples",
     "make_plan",
+    "plot",
     "project_l1",
     "provable_plan",
     "random_tree",
+    "save",
     "shrink",
     "spectrum",
     "sweep",

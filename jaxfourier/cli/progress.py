@@ -6,25 +6,30 @@ from contextlib import contextmanager
 
 import numpy as np
 from rich.console import Console
-from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress, ProgressColumn, SpinnerColumn, Task, TimeElapsedColumn
+from rich.text import Text
 
+from jaxfourier.cli.sources import Meter
 from jaxfourier.learners.run import Run
 
 
+class _Line(ProgressColumn):
+    def render(self, task: Task) -> Text:
+        meter = task.fields["meter"]
+        return Text(task.description + (f", {meter.queries:,} queries" if meter else ""))
+
+
 @contextmanager
-def learning_progress() -> Iterator[Callable[[Run], None] | None]:
-    """A function to call after each step, or None if nobody is watching."""
-    if not sys.stderr.isatty():
-        yield None
-        return
-    columns = SpinnerColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True) as progress:
-        task = progress.add_task("compiling")
+def progress(meter: Meter | None) -> Iterator[Callable[[Run], None]]:
+    """A live line, with a meter's count if there is one, and a function to call after each step of a learner."""
+    columns = SpinnerColumn(), _Line(), TimeElapsedColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as line:
+        task = line.add_task("asking" if meter else "compiling and running", meter=meter)
 
         def watch(run: Run) -> None:
             step = int(run.steps)
             loss, terms = np.asarray(run.history.loss)[step - 1], np.asarray(run.history.terms)[step - 1]
-            line = f"step {step}: loss {loss:.3f}, {terms:,} terms, {run.ledger.queries:,} queries"
-            progress.update(task, description=line, refresh=step < 100)
+            queries = "" if meter else f", {run.ledger.queries:,} queries"
+            line.update(task, description=f"step {step}: loss {loss:.3f}, {terms:,} terms{queries}", refresh=step < 100)
 
         yield watch

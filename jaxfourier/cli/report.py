@@ -1,18 +1,23 @@
-"""Results as text for people, and as JSON for programs."""
+"""Results as text for people."""
 
-import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxfourier.core.status import Status, status_name
+from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
+from jaxfourier.io.notices import as_text
+from jaxfourier.io.saved import polynomial_of
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
-from jaxfourier.sweeps.results import Record, Sweep
+from jaxfourier.search.km import Coefficients
+from jaxfourier.sweeps.results import Record
 
 _TERMS_SHOWN = 10
+_NAMES_SHOWN = 64
+_SIGNS = "A 0 bit is +1 and a 1 bit is -1."
 _ENDINGS = {
     Status.CONVERGED: "converged",
     Status.BUDGET_SPENT: "cut short by the query budget; this is its best so far (raise --max-queries)",
@@ -21,28 +26,74 @@ _ENDINGS = {
 }
 
 
-def as_text(name: str) -> str:
-    """A name from a file, with anything that a terminal would obey spelled out."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in name)
+def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
+    low, high = fit.error_interval
+    basis = f"{100 * (1 - plan.delta):g}% interval {low:.4f} to {high:.4f}, on fresh points"
+    if low == high or interrupted:
+        basis = "exact" if low == high else "on the points that it learned from, so probably too low"
+    return "\n".join(
+        [
+            f"error    {fit.error:.4f}  ({basis})",
+            f"loss     {fit.loss:.4f}  (mean |P - y|, for t = {plan.t:g} and eps = {plan.eps:g})",
+            f"queries  {fit.queries:,}",
+            f"status   {'interrupted; this is its best so far' if interrupted else _ENDINGS[Status(int(fit.status))]}",
+            "",
+            f"Predict +1 where P(x) > {fit.threshold:.3g}, else -1. {_SIGNS}",
+            *_terms(fit.polynomial, _TERMS_SHOWN),
+        ]
+    )
 
 
-def show_fit(fit: Fit, plan: Plan, title: str, as_json: bool) -> None:
-    print(json.dumps(_fit_fields(fit)) if as_json else f"{title}\n\n{_describe_fit(fit, plan)}")
+def totals(p: Polynomial) -> dict[str, Any]:
+    count = int(np.count_nonzero(p.coefficients))
+    influence = float(p.influences().sum())
+    return {
+        "count": count,
+        "degree": int(p.degree()),
+        "l1": float(p.l1()),
+        "l2": float(p.l2()),
+        "total_influence": influence,
+    }
 
 
-def show_sweep(runs: Sweep, folder: Path, as_json: bool) -> None:
-    summary, results = runs.summary(), folder / "results.csv"
-    if as_json:
-        print(json.dumps({"n": summary[0]["n"], "out": str(results), "summary": summary, "records": runs.to_records()}))
-        return
-    rows = [("mode", "budget", "t", "eps", "converged", "error", "queries"), *map(_describe_setting, summary)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)))
-    print(f"\nMeans over seeds, +- their standard deviation. Every run is in {results}.")
+def spectrum(result: Polynomial | Coefficients, sums: dict[str, Any], top: int, theta: float | None) -> str:
+    lines = [
+        "Degree {degree}, L1 norm {l1:.6g}, L2 norm {l2:.6g}, total influence {total_influence:.6g}.".format(**sums)
+    ]
+    if isinstance(result, Coefficients):
+        ending = _ENDINGS[Status(int(result.status))]
+        lines.insert(0, f"Searched for coefficients above {theta:g} with {result.queries:,} queries: {ending}.")
+    return "\n".join([*lines, _SIGNS, *_terms(polynomial_of(result), top)])
 
 
-def _describe_setting(setting: Record) -> tuple[str, ...]:
+def contents(file: str, fields: dict[str, Any]) -> str:
+    names, outputs = fields["names"] or (), fields["outputs"]
+    gates = f", {fields['gates']:,} gates" if "gates" in fields else ""
+    lines = [as_text(f"{file}: {fields['n']:,} inputs{gates}.")]
+    if "rows" in fields:
+        kind = "two-valued" if fields["label_levels"] else "real"
+        cover = "complete" if fields["complete"] else "incomplete"
+        lines.append(
+            "{rows:,} rows on {points:,} of 2**{n} points".format(**fields) + f" ({cover}); the label is {kind}."
+        )
+    if names:
+        more = ", ... (--json lists all)" * (len(names) > _NAMES_SHOWN)
+        lines.append(as_text(f"Inputs: {', '.join(names[:_NAMES_SHOWN])}{more}"))
+    rows = [
+        (str(o["index"]), as_text(o["name"] or ""), "" if o["wired"] is None else f"{o['wired']:,}") for o in outputs
+    ]
+    return "\n".join([*lines, "", *_columns([("target", "name", "wired to" * ("gates" in fields)), *rows])])
+
+
+def sweep(summary: list[Record], results: Path) -> str:
+    rows = [("mode", "budget", "t", "eps", "converged", "error", "queries"), *map(_setting, summary)]
+    bad = sum(setting["bad_oracle"] for setting in summary)
+    warning = [f"{bad:,} runs met a label that is not +1 or -1; `jaxfourier learn` will name it."] * bool(bad)
+    ending = f"Means over seeds, +- their standard deviation. Every run is in {results}."
+    return "\n".join([*_columns(rows), "", *warning, ending])
+
+
+def _setting(setting: Record) -> tuple[str, ...]:
     def spread(name: str, form: str) -> str:
         parts = setting[f"{name}_mean"], setting[f"{name}_std"]
         return " +- ".join(format(part, form) for part in parts if part is not None)
@@ -58,45 +109,16 @@ def _describe_setting(setting: Record) -> tuple[str, ...]:
     )
 
 
-def _fit_fields(fit: Fit) -> dict[str, Any]:
-    p = fit.polynomial
-    return {
-        "n": p.n,
-        "names": p.names,
-        "error": float(fit.error),
-        "error_interval": [float(end) for end in fit.error_interval],
-        "loss": float(fit.loss),
-        "threshold": float(fit.threshold),
-        "queries": int(fit.queries),
-        "steps": int(fit.steps),
-        "status": status_name(fit.status),
-        "terms": [{"variables": variables, "coefficient": c} for variables, c in largest_terms(p, None)],
-    }
+def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 
 
-def _describe_fit(fit: Fit, plan: Plan) -> str:
-    low, high = fit.error_interval
-    confidence = f"{100 * (1 - plan.delta):g}% interval {low:.4f} to {high:.4f}, on fresh points"
-    return "\n".join(
-        [
-            f"error    {fit.error:.4f}  ({'exact' if low == high else confidence})",
-            f"loss     {fit.loss:.4f}  (mean |P - y|, for t = {plan.t:g} and eps = {plan.eps:g})",
-            f"queries  {fit.queries:,}",
-            f"status   {_ENDINGS[Status(int(fit.status))]}",
-            "",
-            f"Predict +1 where P(x) > {fit.threshold:.3g}, else -1. A 0 bit is +1 and a 1 bit is -1.",
-            *_describe_terms(fit.polynomial),
-        ]
-    )
-
-
-def _describe_terms(p: Polynomial) -> list[str]:
+def _terms(p: Polynomial, most: int) -> list[str]:
     count = int(np.count_nonzero(p.coefficients))
     if count == 0:
-        return ["P is zero: no term that helps was found."]
-    heading = f"P has {count:,} term{'s' * (count > 1)}{'; the largest are' * (count > _TERMS_SHOWN)}:"
-    terms = largest_terms(p, _TERMS_SHOWN)
-    return [
-        heading,
-        *(f"  {c:+.4f}  {as_text(monomial(s, p.names, ' * ')) or '(constant)'}" for s, c in terms),
-    ]
+        return ["P is zero: no term was found."]
+    terms = largest_terms(p, most)
+    form = "+.4f" if 0.01 <= abs(terms[0][1]) < 1e4 else "+.3e"
+    heading = f"P has {count:,} term{'s' * (count > 1)}{'; the largest are' * (count > most)}:"
+    return [heading, *(f"  {c:{form}}  {as_text(monomial(s, p.names, ' * ')) or '(constant)'}" for s, c in terms)]

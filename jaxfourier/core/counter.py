@@ -23,8 +23,8 @@ class QueryCount:
     low: UInt32[Array, "*runs"]
 
     @staticmethod
-    def zero() -> "QueryCount":
-        return QueryCount(jnp.uint32(0), jnp.uint32(0))
+    def of(count: int) -> "QueryCount":
+        return QueryCount(*map(jnp.uint32, divmod(count, 1 << 32)))
 
     def plus(self, count: int) -> "QueryCount":
         low = self.low + np.uint32(count)

@@ -30,7 +30,7 @@ class Ledger:
 
     @staticmethod
     def open(key: Array, bound: float | None = None) -> "Ledger":
-        return Ledger(key, jnp.int32(0), QueryCount.zero(), jnp.bool(False), jnp.float32(0), bound)
+        return Ledger(key, jnp.int32(0), QueryCount.of(0), jnp.bool(False), jnp.float32(0), bound)
 
     @jax.jit
     def next_key(self) -> Array:

@@ -45,7 +45,7 @@ class Polynomial:
     def from_dict(n: int, terms: Mapping[Any, Any], *, names: Iterable[str] | None = None) -> "Polynomial":
         """From `{set: coefficient}`, where a set is a tuple of variables counted from 0."""
         n = check_n(n)
-        tuples = [_check_set(variables, n) for variables in terms]
+        tuples = [check_set(variables, n) for variables in terms]
         if len(set(tuples)) < len(tuples):
             raise ValueError("a set is listed twice, in different orders: add its coefficients up")
         padding = power_above(len(tuples)) - len(tuples)
@@ -176,12 +176,19 @@ def slots_in_use(p: Polynomial) -> Array:
     return jnp.where(p.coefficients != 0, jnp.arange(1, p.sets.shape[-2] + 1, dtype=jnp.int32), 0).max()
 
 
-def largest_terms(p: Polynomial, count: int | None) -> list[tuple[tuple[int, ...], float]]:
-    """On the host: the `count` largest nonzero terms, or all of them."""
+def slots_by_size(p: Polynomial) -> np.ndarray:
+    """On the host: the slots in use, largest coefficient first, and ties in table order."""
     sets, coefficients = np.asarray(p.sets), np.asarray(p.coefficients)
     live = np.flatnonzero(coefficients)
-    order = live[np.lexsort((*sets[live].T, -np.abs(coefficients[live])))][:count]
-    return list(zip(packed.to_tuples(sets[order]), coefficients[order].tolist(), strict=True))
+    return live[np.lexsort((*sets[live].T, -np.abs(coefficients[live])))]
+
+
+def largest_terms(p: Polynomial, count: int | None) -> list[tuple[tuple[int, ...], float]]:
+    """On the host: the `count` largest nonzero terms, or all of them."""
+    slots = slots_by_size(p)[:count]
+    return list(
+        zip(packed.to_tuples(np.asarray(p.sets)[slots]), np.asarray(p.coefficients)[slots].tolist(), strict=True)
+    )
 
 
 def monomial(variables: Sequence[int], names: Sequence[str] | None, times: str = "*") -> str:
@@ -200,7 +207,7 @@ def _align(sets: Array, mine: Array, other_sets: Array, theirs: Array) -> tuple[
     )
 
 
-def _check_set(variables: Any, n: int) -> tuple[int, ...]:
+def check_set(variables: Any, n: int) -> tuple[int, ...]:
     if not isinstance(variables, Iterable) or not all(isinstance(i, numbers.Integral) for i in variables):
         raise ValueError(f"a set must be a tuple of variables, such as (3,) or (0, 2), not {variables!r}")
     members = tuple(sorted(map(int, variables)))

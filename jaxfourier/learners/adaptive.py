@@ -19,8 +19,7 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.learners import huber, policy
-from jaxfourier.learners.measuring import Measuring, measure
-from jaxfourier.learners.method import Goal, Measured, Report
+from jaxfourier.learners.method import Goal, Measured, Measuring, Report, unmeasured
 from jaxfourier.learners.rounding import THRESHOLDS, best_threshold, tally
 from jaxfourier.search import decoding
 from jaxfourier.search.coset import hash_sets
@@ -73,10 +72,19 @@ class Adaptive:
         after, report = self._think(goal, replace(state, pool=pool), leads, ledger.calls)
         return after, ledger, report
 
-    def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State) -> tuple[Measured, Ledger]:
-        threshold, error = _round(state)
-        left = self.total_calls - ledger.calls
-        return measure(driver, ledger, key, goal, self.measuring, state.polynomial, threshold, error, left)
+    @jax.jit(static_argnums=0)
+    def best(self, state: State) -> Measured:
+        pool, p = state.pool, state.polynomial
+
+        def add_tile(sums: tuple[Array, Array], _: Array, values: Array, labels: Array) -> tuple[Array, Array]:
+            return sums[0] + tally(values, labels), sums[1] + jnp.abs((values - labels) * labels).sum()
+
+        none = jnp.zeros(THRESHOLDS + 1, jnp.float32), jnp.float32(0)
+        counts, loss = pool.fold(hash_sets(pool.cosets, p.sets), p.coefficients, add_tile, none)
+        return unmeasured(p, *best_threshold(counts, pool.samples), loss / pool.samples)
+
+    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, Array]:
+        return self.measuring, self.total_calls - ledger.calls
 
     @jax.jit(static_argnums=0)
     def _blank(self, key: Array) -> State:
@@ -130,15 +138,3 @@ def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findi
 def _gradient_at(state: State, points: Points, labels: Array) -> Array:
     p = state.polynomial
     return huber.gradient(evaluate(p.sets, p.coefficients, points, state.live), labels, state.orders.width)
-
-
-@jax.jit
-def _round(state: State) -> tuple[Array, Array]:
-    pool, p = state.pool, state.polynomial
-    sums = pool.fold(
-        hash_sets(pool.cosets, p.sets),
-        p.coefficients,
-        lambda sums, _, values, labels: sums + tally(values, labels),
-        jnp.zeros(THRESHOLDS + 1, jnp.float32),
-    )
-    return best_threshold(sums, pool.samples)

@@ -19,8 +19,7 @@ from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.fourier.polynomial import count_nonzero, from_spectrum
 from jaxfourier.fourier.projection import shrink
 from jaxfourier.fourier.transform import fwht
-from jaxfourier.learners.measuring import Measuring, measure, measure_exactly
-from jaxfourier.learners.method import Goal, Measured, Report
+from jaxfourier.learners.method import Goal, Measured, Measuring, Report, unmeasured
 from jaxfourier.learners.rounding import best_threshold, tally
 from jaxfourier.learners.update import projected_step
 from jaxfourier.search.exact import analyse, read_cube
@@ -68,11 +67,13 @@ class PrimalDual:
         state, report = _iterate(state, goal, Status.BUDGET_SPENT.value if starved else Status.CONVERGED.value)
         return state, ledger, report
 
-    def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State) -> tuple[Measured, Ledger]:
-        if not driver.oracle.random:
-            return measure_exactly(state.best, state.means), ledger
+    @jax.jit(static_argnums=0)
+    def best(self, state: State) -> Measured:
         threshold, error = best_threshold(tally(fwht(state.best), state.means), len(state.means))
-        return measure(driver, ledger, key, goal, self.measuring, from_spectrum(state.best), threshold, error)
+        return unmeasured(from_spectrum(state.best), threshold, error, state.best_loss)
+
+    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, int] | None:
+        return (self.measuring, self.measuring.most_calls) if driver.oracle.random else None
 
 
 @jax.jit

@@ -1,46 +1,32 @@
 """Measuring a fixed hypothesis on fresh uniform points."""
 
 import math
-from dataclasses import dataclass
 from statistics import NormalDist
 from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
 from jax.scipy.special import ndtri
-from jaxtyping import Array, Float
+from jaxtyping import Array
 
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
-from jaxfourier.fourier.polynomial import Polynomial, from_spectrum, slots_in_use
-from jaxfourier.fourier.transform import fwht
+from jaxfourier.fourier.polynomial import Polynomial, slots_in_use
 from jaxfourier.learners.interval import clopper_pearson
-from jaxfourier.learners.method import Goal, Measured
-from jaxfourier.learners.rounding import best_threshold, classify, tally
+from jaxfourier.learners.method import Goal, Measured, Measuring
+from jaxfourier.learners.rounding import classify
 
 Number = TypeVar("Number", float, Array)
 _STANDARD_ERRORS_IN_EPS = 4
 _MOST_SAMPLES = 1 << 24  # counts stay exact in float32
 
 
-@dataclass(frozen=True)
-class Measuring:
-    """The room that a plan leaves for measuring."""
-
-    batch: int
-    most_calls: int
-
-    @staticmethod
-    def for_goal(eps: float, delta: float, batch: int, calls_allowed: float = math.inf) -> "Measuring":
-        samples = power_above(max(samples_for_interval(eps, delta), _for_precision(eps, 0.5)))
-        return Measuring(batch, int(min(max(min(samples, _MOST_SAMPLES) // batch, 1), calls_allowed)))
-
-    @property
-    def most_samples(self) -> int:
-        return self.batch * self.most_calls
+def room_for(eps: float, delta: float, batch: int, calls_allowed: float = math.inf) -> Measuring:
+    samples = power_above(max(samples_for_interval(eps, delta), _for_precision(eps, 0.5)))
+    return Measuring(batch, int(min(max(min(samples, _MOST_SAMPLES) // batch, 1), calls_allowed)))
 
 
 def samples_for_interval(eps: float, delta: float) -> int:
@@ -61,16 +47,13 @@ def measure(
     ledger: Ledger,
     key: Array,
     goal: Goal,
+    hypothesis: Measured,
     room: Measuring,
-    polynomial: Polynomial,
-    threshold: Array,
-    expected_error: Array,
-    calls_left: Array | None = None,
+    calls_left: Array | int,
 ) -> tuple[Measured, Ledger]:
     """The number of samples is fixed before the first is drawn, which keeps the interval exact."""
-    batch = room.batch
-    calls = jnp.minimum(_calls_wanted(goal, expected_error, batch), room.most_calls)
-    calls = calls if calls_left is None else jnp.minimum(calls, calls_left)
+    batch, polynomial, threshold = room.batch, hypothesis.polynomial, hypothesis.threshold
+    calls = jnp.minimum(_calls_wanted(goal, hypothesis.error, batch), jnp.minimum(room.most_calls, calls_left))
 
     def ask_batch(call: Array, state: tuple[Array, Array, Ledger]) -> tuple[Array, Array, Ledger]:
         errors, loss, ledger = state
@@ -84,15 +67,6 @@ def measure(
     interval = clopper_pearson(errors, samples, goal.delta, room.most_samples)
     count = samples.astype(jnp.float32)
     return Measured(polynomial, threshold, errors.astype(jnp.float32) / count, interval, loss / count), ledger
-
-
-@jax.jit
-def measure_exactly(coefficients: Float[Array, " length"], labels: Float[Array, " length"]) -> Measured:
-    """Round all 2**n coefficients at their best threshold, given every label."""
-    values = fwht(coefficients)
-    threshold, _ = best_threshold(tally(values, labels), len(labels))
-    error = (classify(values, threshold) != labels).sum(dtype=jnp.int32).astype(jnp.float32) / len(labels)
-    return Measured(from_spectrum(coefficients), threshold, error, (error, error), jnp.abs(values - labels).mean())
 
 
 @jax.jit(static_argnums=2)

@@ -1,7 +1,9 @@
 """What a plan's method must provide to the loop in `run.py`."""
 
+from dataclasses import dataclass
 from typing import Any, Protocol
 
+import jax.numpy as jnp
 from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.driver import Driver
@@ -39,8 +41,24 @@ class Measured:
     loss: Float[Array, ""]
 
 
+@dataclass(frozen=True)
+class Measuring:
+    """The room that a plan leaves for measuring."""
+
+    batch: int
+    most_calls: int
+
+    @property
+    def most_samples(self) -> int:
+        return self.batch * self.most_calls
+
+
+def unmeasured(polynomial: Polynomial, threshold: Array, error: Array, loss: Array) -> Measured:
+    return Measured(polynomial, threshold, error, (jnp.float32(0), jnp.float32(1)), loss)
+
+
 class Method(Protocol):
-    """A hashable bundle of static sizes, and the three parts of a run that use them."""
+    """A hashable bundle of static sizes, and the parts of a run that use them."""
 
     @property
     def step_limit(self) -> int: ...
@@ -51,4 +69,8 @@ class Method(Protocol):
         self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: Any
     ) -> tuple[Any, Ledger, Report]: ...
 
-    def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: Any) -> tuple[Measured, Ledger]: ...
+    def best(self, state: Any) -> Measured:
+        """The best hypothesis so far, judged on the method's own sample, with the interval (0, 1)."""
+
+    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, Array | int] | None:
+        """The sizes for measuring and the calls left for it, or None if the method's sample is the whole truth."""

@@ -20,8 +20,8 @@ from jaxfourier.fourier.bits import WORD, words_for
 from jaxfourier.learners import holdout, policy
 from jaxfourier.learners.adaptive import Adaptive
 from jaxfourier.learners.dense import PrimalDual
-from jaxfourier.learners.measuring import Measuring, samples_for_interval
-from jaxfourier.learners.method import Method
+from jaxfourier.learners.measuring import room_for, samples_for_interval
+from jaxfourier.learners.method import Measuring, Method
 from jaxfourier.learners.rounding import THRESHOLDS
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.search.plain import proven_search
@@ -107,7 +107,7 @@ def textbook_plan(
         check_number("theta", theta, lambda v: 0 < v <= 1, "above 0 and at most 1")
         search = proven_search(n, float(theta), delta / (2 * steps))
         capacity = min(min(steps, 4) * search.capacity, 1 << n)  # enough for any P with L2(P) <= 2
-    measuring = Measuring.for_goal(_TEXTBOOK_FINEST_EPS, delta, holdout.BATCH)
+    measuring = room_for(_TEXTBOOK_FINEST_EPS, delta, holdout.BATCH)
     method = Textbook(
         n, steps, eta, search, float(theta or 0), capacity, _TEXTBOOK_HOLDOUT, THRESHOLDS, False, measuring
     )
@@ -129,7 +129,7 @@ def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA)
     search = proven_search(n, eps / (4 * t), delta / (2 * steps))
     samples = round_up(57 * math.log(4 * (steps + 1) * thresholds / delta) / eps**2, holdout.BATCH)
     capacity = min(steps * search.capacity, 1 << n)
-    measuring = Measuring.for_goal(eps, delta, holdout.BATCH)
+    measuring = room_for(eps, delta, holdout.BATCH)
     return _textbook(
         Textbook(n, steps, eps, search, 0.0, capacity, samples, thresholds, True, measuring), t, eps, delta
     )
@@ -164,7 +164,7 @@ def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> t
     first = max(capacity, WORD)
     batch = min(first, 1024)
     if budget is None:
-        measuring = Measuring(batch, max(Measuring.for_goal(eps, delta, batch).most_calls, largest // batch))
+        measuring = Measuring(batch, max(room_for(eps, delta, batch).most_calls, largest // batch))
         # Room for the largest pool, and for decoding two sets that are barely visible in it.
         learning = min((COSETS + 2 * n) * largest // batch, _MOST_CALLS)
         total = learning + measuring.most_calls
@@ -172,7 +172,7 @@ def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> t
         budget = check_budget(budget, (COSETS + 1) * WORD, "it cannot both fit a hypothesis and measure it")
         batch = min(batch, max(power_below(budget / 32), WORD))
         total = min(budget // batch, _MOST_CALLS)
-        measuring = Measuring.for_goal(eps, delta, batch, total)
+        measuring = room_for(eps, delta, batch, total)
         learning = total - min(round_up(samples_for_interval(eps, delta), batch) // batch, total // 4)
         first = min(first, max(power_below(learning * batch / (4 * COSETS)), batch))
         largest = min(largest, power_above(learning * batch / COSETS))
@@ -184,13 +184,13 @@ def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> tu
     cube = 1 << n
     # Random labels: enough passes to know every point's likelier label, or every coefficient, whichever is fewer.
     wanted = power_above(min((0.35 / eps) ** 2, 8 * (power_above(max(t, 16)) / eps) ** 2 * math.log(2 * cube) / cube))
-    passes, measuring = wanted, Measuring.for_goal(eps, delta, 1024)
+    passes, measuring = wanted, room_for(eps, delta, 1024)
     if budget is not None:
         budget = check_budget(budget, cube, f"dense mode asks all 2**{n} points, while sparse mode needs fewer")
         for_measuring = min(measuring.most_samples, max(budget // 4, min(cube, WORD)))
         passes = min(wanted, (budget - for_measuring) // cube)
         batch = min(power_below(for_measuring), 1024)
-        measuring = Measuring.for_goal(eps, delta, batch, (budget - passes * cube) // batch)
+        measuring = room_for(eps, delta, batch, (budget - passes * cube) // batch)
     step_limit = min(power_above(max(32 / eps, 256)), 1 << 16)
     method = PrimalDual(n, passes, passes == wanted, measuring, step_limit)
     return method, max(passes * cube + measuring.most_samples, cube)

@@ -17,14 +17,19 @@ def tally(values: Array, labels: Array, thresholds: int = THRESHOLDS) -> Float[A
 
     A label may be a mean of labels, or 0 for a point that does not count.
     """
-    passed = jnp.clip(jnp.ceil((values + 1) * (thresholds / 2) - 0.5), 0, thresholds).astype(jnp.int32)
+    nearest = jnp.clip(jnp.floor((values + 1) * (thresholds / 2)), 0, thresholds - 1)
+    passed = nearest.astype(jnp.int32) + (values > _threshold(nearest, thresholds))  # just as `classify` compares
     return jnp.zeros(thresholds + 1, jnp.float32).at[passed.ravel()].add(labels.ravel())
 
 
 def best_threshold(sums: Float[Array, " thresholds+1"], samples: Array | int) -> tuple[Array, Array]:
     """The threshold of least error on a tally, the nearest to 0 among equals, and that error."""
     thresholds = len(sums) - 1
-    grid = (2 * jnp.arange(thresholds, dtype=jnp.float32) + 1) / thresholds - 1
+    grid = _threshold(jnp.arange(thresholds, dtype=jnp.float32), thresholds)
     agreement = sums.sum() - 2 * jnp.cumsum(sums)[:-1]
     best = jnp.argmin(jnp.where(agreement == agreement.max(), jnp.abs(grid), jnp.inf))
     return grid[best], (1 - agreement[best] / samples) / 2
+
+
+def _threshold(index: Array, thresholds: int) -> Array:
+    return (2 * index + 1) / thresholds - 1

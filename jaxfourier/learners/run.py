@@ -12,7 +12,8 @@ from jaxfourier.core.driver import Driver, driven
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.learners.method import Goal, Method, Report
+from jaxfourier.learners.measuring import measure
+from jaxfourier.learners.method import Goal, Measured, Method, Report
 from jaxfourier.learners.result import Fit, History
 from jaxfourier.oracles.base import Oracle
 
@@ -26,6 +27,13 @@ class Run:
     steps: Int32[Array, ""]
     status: Int32[Array, ""]
     history: History
+
+
+class Interrupted(KeyboardInterrupt):
+    """Carries the best fit so far. It is not measured, since the user wants no more queries."""
+
+    def __init__(self, fit: Fit) -> None:
+        self.fit = fit
 
 
 def _start(method: Method, driver: Driver, key: Array, goal: Goal) -> Run:
@@ -54,10 +62,17 @@ def _note(run: Run, state: Any, ledger: Ledger, report: Report) -> Run:
 
 
 def _finish(method: Method, driver: Driver, run: Run, goal: Goal, covered: Bool[Array, ""]) -> tuple[Fit, Ledger]:
-    measured, ledger = method.finish(driver, run.ledger, run.finish_key, goal, run.state)
+    hypothesis, ledger = method.best(run.state), run.ledger
+    if room := method.room_to_measure(driver, ledger):
+        hypothesis, ledger = measure(driver, ledger, run.finish_key, goal, hypothesis, *room)
+    else:
+        hypothesis = replace(hypothesis, error_interval=(hypothesis.error, hypothesis.error))
     status = ledger.verdict(jnp.where(covered, run.status, Status.CAPACITY_FULL.value))
-    fit = Fit(**vars(measured), queries=ledger.queries, steps=run.steps, status=status, history=run.history)
-    return fit, ledger
+    return _fit(hypothesis, replace(run, ledger=ledger, status=status)), ledger
+
+
+def _fit(hypothesis: Measured, run: Run) -> Fit:
+    return Fit(**vars(hypothesis), queries=run.ledger.queries, steps=run.steps, status=run.status, history=run.history)
 
 
 @driven
@@ -74,9 +89,14 @@ _start_alone, _step_alone, _finish_alone = driven(_start), driven(_step), driven
 def run_watched(
     method: Method, oracle: Oracle, key: Array, goal: Goal, covered: Array, watch: Callable[[Run], None]
 ) -> tuple[Fit, Ledger]:
-    """The same run, returning to the host after each step to call `watch`."""
+    """The same run, returning to the host after each step to call `watch`. Ctrl-C raises `Interrupted`."""
     run = _start_alone(method, oracle, key, goal)
-    while run.status == RUNNING:
-        run = _step_alone(method, oracle, run, goal)
-        watch(run)
-    return _finish_alone(method, oracle, run, goal, covered)
+    try:
+        while run.status == RUNNING:
+            run = _step_alone(method, oracle, run, goal)
+            watch(run)
+        return _finish_alone(method, oracle, run, goal, covered)
+    except KeyboardInterrupt:
+        if run.steps == 0:
+            raise
+        raise Interrupted(_fit(method.best(run.state), replace(run, status=jnp.int32(Status.BUDGET_SPENT)))) from None

@@ -21,8 +21,7 @@ from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.fourier.polynomial import Polynomial, align, from_spectrum, keep_largest, zero
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.learners.holdout import Holdout, Rating
-from jaxfourier.learners.measuring import Measuring, measure, measure_exactly
-from jaxfourier.learners.method import Goal, Measured, Report
+from jaxfourier.learners.method import Goal, Measured, Measuring, Report, unmeasured
 from jaxfourier.learners.update import projected_step
 from jaxfourier.search.exact import analyse, read_cube
 from jaxfourier.search.plain import Search, Signal
@@ -97,11 +96,11 @@ class Textbook:
         state, report = self._advance(state, answer, goal.t)
         return state, ledger, report
 
-    def finish(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State) -> tuple[Measured, Ledger]:
-        if self._knows_table(driver):
-            return measure_exactly(state.best.coefficients, state.holdout.labels), ledger
-        rating = state.best_rating
-        return measure(driver, ledger, key, goal, self.measuring, state.best, rating.threshold, rating.error)
+    def best(self, state: State) -> Measured:
+        return unmeasured(state.best, **vars(state.best_rating))
+
+    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, int] | None:
+        return None if self._knows_table(driver) else (self.measuring, self.measuring.most_calls)
 
     def _knows_table(self, driver: Driver) -> bool:
         return self.search is None and not driver.oracle.random

@@ -33,15 +33,20 @@ class Oracle:
     def traceable(self) -> bool:
         return True
 
+    def without_noise(self) -> "Oracle":
+        """Internal: the oracle of the mean labels where those are known, and otherwise this one."""
+        return self
+
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         """Internal: float32 values at packed points."""
         raise NotImplementedError
 
     def __call__(self, x: Any, key: Array | None = None) -> Float[Array, "..."]:
         x = check_points(x, self.n)
-        if self.random and key is None:
+        f = self.without_noise() if key is None else self
+        if f.random and key is None:
             raise ValueError("this oracle's labels are random, so it needs a key: call it as f(x, key)")
-        values = self.label(Points.from_array(x), check_key(key) if self.random else None)
+        values = f.label(Points.from_array(x), check_key(key) if f.random else None)
         return values.reshape(x.shape[:-1])
 
     def __repr__(self) -> str:

@@ -19,6 +19,7 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
 
 _WIDEST_STEP = 256
+_INPUTS_PER_PASS = 2048
 _WORDS_IN_FLIGHT = 1 << 22  # wires times words simulated at once: 16 MB
 
 
@@ -74,9 +75,16 @@ class Circuit:
                 needed[left] = needed[right] = True
         return np.frombuffer(needed, bool)
 
-    def wired(self, output: int) -> int:
-        """How many inputs the output is connected to."""
-        return int(self.cone(output)[1 : 1 + self.n].sum())
+    def wired(self) -> list[int]:
+        """For each output, how many inputs it is connected to."""
+        reads, counts = (self.gates >> 1).tolist(), np.zeros(len(self.outputs), int)
+        for first in range(0, self.n, _INPUTS_PER_PASS):  # a wire's inputs are the bits of one integer
+            width = min(_INPUTS_PER_PASS, self.n - first)
+            inputs = [0] * (1 + first) + [1 << i for i in range(width)] + [0] * (self.n - first - width)
+            for left, right in reads:
+                inputs.append(inputs[left] | inputs[right])
+            counts += [inputs[literal >> 1].bit_count() for literal in self.outputs]
+        return counts.tolist()
 
     def oracle(self, output: int) -> CircuitOracle:
         first_gate = 1 + self.n

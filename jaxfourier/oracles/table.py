@@ -4,11 +4,13 @@ from collections.abc import Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
+from jaxfourier.fourier.bits import signs
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import log2_length
 from jaxfourier.oracles.base import Oracle, as_values
@@ -25,7 +27,40 @@ class TableOracle(Oracle):
         return self.values[points.table_index()]
 
 
-def from_table(values: Any, *, names: Iterable[str] | None = None) -> Oracle:
+@pytree
+class ReplicatedOracle(Oracle):
+    """Two-valued labels whose replicates disagree. A query draws one of them."""
+
+    means: TableOracle
+
+    @property
+    def n(self) -> int:
+        return self.means.n
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self.means.names
+
+    @property
+    def random(self) -> bool:
+        return True
+
+    def without_noise(self) -> Oracle:
+        return self.means
+
+    @jax.jit
+    def label(self, points: Points, key: Array) -> Float[Array, " count"]:
+        return signs(jax.random.uniform(key, (points.count,), jnp.float32, -1, 1) >= self.means.label(points, None))
+
+
+def from_replicates(index: np.ndarray, labels: np.ndarray, names: Iterable[str] | None) -> Oracle:
+    """From labels at table indices, each of which occurs at least once. Real values are averaged."""
+    means = np.bincount(index, labels) / np.bincount(index)
+    table = from_table(means, names=names)
+    return ReplicatedOracle(table) if (np.abs(labels) == 1).all() and (np.abs(means) < 1).any() else table
+
+
+def from_table(values: Any, *, names: Iterable[str] | None = None) -> TableOracle:
     """An oracle from all 2**n values. A point's index is `sum(bit_i << i)`, where bit 1 is `x_i = -1`.
 
     >>> from_table([1, 1, 1, -1])([[-1, -1], [-1, 1]]).tolist()

@@ -13,9 +13,12 @@ from jaxfourier.core.driver import Driver, driven
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_above
+from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.wrappers import from_jax
 from jaxfourier.search.coset import ask_coset, whole_cube
 
 
@@ -30,6 +33,7 @@ def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
     """
     check_oracle(oracle)
     check_dense(oracle.n, "the exact spectrum", "use km to find the large coefficients")
+    oracle = oracle.without_noise()
     if oracle.random:
         raise ValueError("an oracle with random labels has no exact spectrum: use km to estimate it")
     if tol is not None:
@@ -42,6 +46,23 @@ def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
     padding = (0, power_above(len(live)) - len(live))
     sets, values = np.pad(live, padding).astype(np.uint32), np.pad(np.asarray(coefficients)[live], padding)
     return Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), oracle.n, oracle.names)
+
+
+def spectrum_of_junta(oracle: Oracle, variables: np.ndarray) -> Polynomial:
+    """The exact expansion of an oracle that is known to read only these few variables."""
+    variables = variables if len(variables) else np.zeros(1, int)
+    small = spectrum(from_jax(_padded, len(variables), params=(oracle, variables)))
+    index, sets = np.asarray(small.sets)[:, 0], np.zeros((len(small.sets), words_for(oracle.n)), np.uint32)
+    for bit, variable in enumerate(variables.tolist()):
+        sets[:, variable // WORD] |= (index >> bit & 1) << variable % WORD
+    return Polynomial(jnp.asarray(sets), small.coefficients, oracle.n, oracle.names)
+
+
+def _padded(x: Array, params: tuple[Oracle, Array]) -> Array:
+    oracle, variables = params
+    few = Points.from_array(x)
+    words = jnp.zeros((oracle.n, few.words.shape[1]), jnp.uint32).at[variables].set(few.words)
+    return oracle.label(Points(words, few.count), None)
 
 
 def read_cube(driver: Driver, ledger: Ledger, passes: int = 1) -> tuple[Float[Array, " length"], Ledger]:

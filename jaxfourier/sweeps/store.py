@@ -18,6 +18,8 @@ import numpy as np
 from filelock import FileLock, Timeout
 
 from jaxfourier.core.status import Status
+from jaxfourier.io.atomic import write_atomically
+from jaxfourier.io.notices import as_cell
 from jaxfourier.sweeps import manifest
 from jaxfourier.sweeps.grid import Grid, Setting
 from jaxfourier.sweeps.results import FIELDS, MEASURES, Record
@@ -92,16 +94,11 @@ def open_store(folder: Path, grid: Grid) -> Iterator[Store]:
                 f"{results} has no manifest.json to say what it holds: restore that, or choose another folder"
             )
         else:
-            _write_atomically(described, json.dumps(wanted, indent=2) + "\n")
+            write_atomically(described, json.dumps(wanted, indent=2) + "\n")
         with io.FileIO(results, "a+") as file:
             store = Store(results, file)
             store.mend()
             yield store
-
-
-def as_cell(name: str) -> str:
-    """A leading apostrophe stops a spreadsheet from reading a name as a formula, a number or a date."""
-    return name if name[0].isalpha() else f"'{name}"
 
 
 def _parse(row: dict[str, str]) -> tuple[Setting, int, tuple[Any, ...]]:
@@ -110,12 +107,3 @@ def _parse(row: dict[str, str]) -> tuple[Setting, int, tuple[Any, ...]]:
     status = Status[row["status"].upper()]
     measures = (0.0 if status == Status.BAD_ORACLE else float(row[name]) for name in MEASURES)
     return setting, int(row["seed"]), (*measures, int(row["queries"]), int(row["steps"]), status)
-
-
-def _write_atomically(path: Path, text: str) -> None:
-    draft = path.with_suffix(".part")
-    with draft.open("w", encoding="utf-8") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

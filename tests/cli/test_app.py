@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 
+import jaxfourier as jf
 from jaxfourier.cli.app import main
 from tests import brute
 
@@ -82,3 +84,80 @@ def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
     assert (tmp_path / "runs/results.csv").read_text().count("\n") == 7
     assert "holds a sweep with delta" in run(*arguments, "--delta", 0.2)[2]
     assert "commas" in run(*arguments, "-t", "1;2")[2]
+
+
+def test_info_counts_what_each_output_is_wired_to(run):
+    assert json.loads(run("info", "c.aag", "--json")[1])["outputs"] == [
+        {"index": 0, "name": "gate", "wired": 2},
+        {"index": 1, "name": None, "wired": 1},
+    ]
+    assert "\x1b" not in run("info", "c.aag")[1]
+
+
+def test_the_exact_spectrum_of_a_wide_circuit_needs_only_its_cone(run, data):
+    result = json.loads(run("spectrum", data / "epfl/adder.aig", "--target", 1, "--top", 9, "--json")[1])
+    carry = {(): 0.5, (0,): 0.5, (128,): 0.5, (0, 128): -0.5}
+    assert {tuple(t["variables"]): t["coefficient"] for t in result["terms"]} == {
+        tuple(sorted((*s, 1, 129))): c for s, c in carry.items()
+    }
+    assert "--theta" in run("spectrum", data / "epfl/adder.aig", "--target", 79)[2]
+
+
+def test_from_a_table_to_predictions_in_its_own_words(run, tmp_path):
+    rows = ["site;flag;idle;call"] + [
+        f"{s};{f};{i};{'=sick' if (s, f) == ('T', 'no') else 'well'}" for s in "CT" for f in ("no", "yes") for i in "01"
+    ]
+    (tmp_path / "t.csv").write_text("\n".join(rows))
+    code, _, err = run("learn", "t.csv", "--mode", "dense", "--save", "m.json", "--plot", "p.png")
+    assert code == 0 and "sorted order" in err and (tmp_path / "p.png").read_bytes().startswith(b"\x89PNG")
+
+    def predict(content, *flags):
+        (tmp_path / "x.csv").write_text(content)
+        return run("predict", "m.json", "x.csv", *flags)
+
+    assert predict("note,IDLE,flag,site\nhello,1,No,t\n")[1] == "prediction,label\n1,'=sick\n"
+    assert json.loads(predict("-1,1,1\n1,1,1\n", "--json")[1])["labels"] == ["=sick", "well"]
+    assert "line 2 has 'G' for the input 'site'" in predict("site,flag,idle\nG,no,0\n")[2]
+    assert "lacks the model's inputs 'idle'" in predict("site,flag\nC,no\n")[2]
+    assert "the bit 1 or the sign" in predict("1,1,1\n")[2]
+    (tmp_path / "t.csv").write_text("\n".join(rows[:-1]))
+    assert "load_samples" in run("learn", "t.csv")[2]
+
+
+BOX = """
+
+def gate(bits):
+    print("chatter")
+    assert len(bits) <= 3
+    return bits[:, 0] & ~bits[:, 2]
+def broken(x):
+    return x[:, 7]
+"""
+
+
+def test_a_python_function_by_file_or_by_module(run, tmp_path, monkeypatch):
+    (tmp_path / "my_box.py").write_text(BOX)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    want = json.loads(run("spectrum", "c.aag", "--target", 0, "--json")[1])["terms"]
+    for file in ("my_box.py:gate", "my_box:gate"):
+        _, out, err = run("spectrum", file, "-n", 3, "--bits", "--batch-size", 3, "--json")
+        assert json.loads(out)["terms"] == want and "chatter" in err
+    assert "with -n" in run("learn", "my_box.py:gate")[2]
+    assert "no function named 'gaet'" in run("learn", "my_box.py:gaet", "-n", 3)[2]
+    assert "raised IndexError at my_box.py, line 8" in run("spectrum", "my_box.py:broken", "-n", 3)[2]
+
+
+def test_ctrl_c_prints_and_saves_the_best_so_far(run, tmp_path, monkeypatch):
+    (tmp_path / "my_box.py").write_text(BOX)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+    def interrupt_at_step_2(run):
+        if run.steps == 2:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("jaxfourier.cli.learning.progress", lambda meter: nullcontext(interrupt_at_step_2))
+    flags = "-n 3 --bits --batch-size 3 --mode dense -t 1.5 --eps 0.001 --save m.json --json"
+    code, out, _ = run("learn", "my_box.py:gate", *flags.split())
+    result, saved = json.loads(out), jf.load(tmp_path / "m.json")
+    assert (code, result["interrupted"], result["status"], result["queries"]) == (130, True, "budget_spent", 8)
+    assert result["error_interval"] == [0, 1] and saved.steps == 2 and saved.polynomial.l1() > 1

@@ -7,7 +7,7 @@ from jaxfourier.core.counter import QueryCount
 
 
 def count_up(times):
-    return jax.lax.fori_loop(0, times, lambda _, count: count.plus(2**30 + 1), QueryCount.zero())
+    return jax.lax.fori_loop(0, times, lambda _, count: count.plus(2**30 + 1), QueryCount.of(0))
 
 
 def test_counts_stay_exact_past_32_bits():

@@ -120,5 +120,5 @@ def test_damaged_bytes_give_a_circuit_or_a_clear_error(sound):
             continue
         parsed += 1
         assert (circuit.gates >> 1 <= circuit.n + np.arange(len(circuit.gates))[:, None]).all()
-        assert circuit.wired(0) <= circuit.n
+        assert circuit.wired()[0] == circuit.cone(0)[1 : 1 + circuit.n].sum()
     assert parsed

@@ -1,0 +1,47 @@
+"""The flags that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+
+def _writable(path: Path | None) -> Path | None:
+    """Checked before the run, so that its result is not lost to a mistyped path."""
+    if path and (path.is_dir() or not path.parent.is_dir()):
+        raise ValueError(f"{path} cannot be written: name a file in a folder that exists")
+    return path
+
+
+def _drawable(path: Path | None) -> Path | None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise ValueError(f"--plot takes a name that ends in .png, .svg or .pdf, not {path.name}")
+    return _writable(path)
+
+
+File = Annotated[
+    str,
+    typer.Argument(
+        metavar="FILE",
+        help="A circuit (.aig, .aag), a table (.csv, .tsv, .xlsx, .truth, .npy), module:function or file.py:function.",
+    ),
+]
+Target = Annotated[str | None, typer.Option(help="The output or column, by index or name.")]
+Inputs = Annotated[int | None, typer.Option("-n", help="How many inputs a Python function takes.")]
+Bits = Annotated[bool, typer.Option("--bits", help="Give a Python function booleans, not +1 and -1.")]
+BatchSize = Annotated[int, typer.Option(help="The most points in one call of a Python function.")]
+Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
+MaxQueries = Annotated[int | None, typer.Option(help="Ask at most this many points, measuring included.")]
+Delta = Annotated[float, typer.Option(help="The chance that an interval or a guarantee fails.")]
+Save = Annotated[Path | None, typer.Option(callback=_writable, help="Save the model as JSON, for `predict`.")]
+Plot = Annotated[Path | None, typer.Option(callback=_drawable, help="Draw the result: .png, .svg or .pdf.")]
+Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
+
+
+def listed(flag: str, text: str, convert: Callable[[str], Any]) -> list[Any]:
+    try:
+        return [convert(item.strip()) for item in text.split(",")]
+    except ValueError:
+        kind = "whole numbers" if convert is int else "numbers"
+        raise ValueError(f"{flag} takes {kind} with commas between them, not {text!r}") from None

@@ -1,0 +1,151 @@
+"""CSV, TSV and Excel files as columns of text. Nothing here knows what the cells mean."""
+
+import csv
+import io
+import itertools
+import re
+import zipfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from jaxfourier.io.notices import notify
+from jaxfourier.io.text import check_size, read_text
+
+MOST_ROWS = 5_000_000
+MOST_COLUMNS = 20_000
+MOST_CELLS = 120_000_000
+MOST_SHEET_CELLS = 25_000_000
+_DELIMITERS = "\t;|, "  # commas come late, since they may be decimal commas
+_SNIFFED_LINES = 200
+
+
+@dataclass(frozen=True)
+class Column:
+    """Each distinct text is held once, so that a long column of two values costs a byte a row."""
+
+    texts: np.ndarray  # distinct, without surrounding spaces
+    codes: np.ndarray  # for each row
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Column":
+        codes = self.codes[rows]
+        used = np.bincount(codes, minlength=len(self.texts)) > 0
+        return Column(self.texts[used], (np.cumsum(used) - 1).astype(codes.dtype)[codes])
+
+    def cell(self, row: int) -> str:
+        return self.texts[self.codes[row]]
+
+    @property
+    def filled(self) -> np.ndarray:
+        return (self.texts != "")[self.codes]
+
+
+@dataclass(frozen=True)
+class Cells:
+    columns: list[Column]
+    lines: np.ndarray  # for each row, its line in the file
+    delimiter: str
+
+    def __getitem__(self, rows: np.ndarray | slice) -> "Cells":
+        return Cells([column[rows] for column in self.columns], self.lines[rows], self.delimiter)
+
+    def row(self, row: int) -> list[str]:
+        return [column.cell(row) for column in self.columns]
+
+
+def read_cells(path: Path) -> Cells:
+    """Without empty rows, empty columns, or a title above the table."""
+    text = _sheet_as_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)
+    cells = _split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    filled = np.zeros(len(cells.lines), np.int32)
+    for column in cells.columns:
+        filled += column.filled
+    if not filled.any():
+        raise ValueError("it is empty: it needs a row for each point")
+    # A header may leave one cell empty, above the row numbers, and so may a row with no label.
+    width = int(np.percentile(filled[filled > 0], 75, method="higher"))
+    first = int(np.argmax(filled >= min(max(width - 1, 2), width)))
+    if filled[:first].any():
+        notify(f"The table starts on line {first + 1}; what is above it is taken as a title.")
+    cells = cells[np.flatnonzero(filled[first:]) + first]
+    return Cells([column for column in cells.columns if column.filled.any()], cells.lines, cells.delimiter)
+
+
+def _split(text: str) -> Cells:
+    import pandas as pd
+
+    rows = text.count("\n") + 1
+    _check_shape(rows, 1)
+    sample = [match[0] for match in itertools.islice(re.finditer(r"[^\n]+", text), _SNIFFED_LINES)]
+    delimiter, width = _sniff([line for line in sample if line.strip()])
+    _check_shape(rows, width)
+    try:
+        frame = pd.read_csv(
+            io.BytesIO(("\n" + text).encode()),  # after an empty line, no row can be mistaken for an index
+            sep=delimiter,
+            names=range(width),
+            dtype="category",
+            na_filter=False,
+            skip_blank_lines=False,
+            skipinitialspace=delimiter != "\t",
+        )[1:]
+    except pd.errors.ParserError as error:
+        line = re.search(r"in line (\d+)", str(error))
+        cause = f"line {int(line[1]) - 1} has more cells than the lines above" if line else "a quote is never closed"
+        raise ValueError(f"{cause}: check the separators and the quotes") from None
+    columns = []
+    for _, series in frame.items():
+        same, texts = pd.factorize(np.array([text.strip() for text in series.cat.categories.tolist()], object))
+        codes = series.cat.codes.to_numpy()
+        columns.append(Column(texts, same.astype(codes.dtype)[codes]))
+    return Cells(columns, np.arange(1, len(frame) + 1), delimiter)
+
+
+def _sniff(lines: list[str]) -> tuple[str, int]:
+    """The first delimiter that splits at least half of the lines, and the most cells that it gives a line."""
+    for delimiter in _DELIMITERS:
+        if 2 * sum(delimiter in (line.strip(" ") if delimiter == " " else line) for line in lines) >= max(
+            len(lines), 1
+        ):
+            break
+    else:
+        delimiter = ","
+    return delimiter, 1 + max((line.count(delimiter) for line in lines), default=0)
+
+
+def _check_shape(rows: int, columns: int, most_cells: int = MOST_CELLS) -> None:
+    if rows > MOST_ROWS or columns > MOST_COLUMNS or rows * columns > most_cells:
+        raise ValueError(
+            f"it is above the limits of {MOST_ROWS:,} rows, {MOST_COLUMNS:,} columns and {most_cells:,} cells: "
+            "keep fewer rows or columns"
+        )
+
+
+def _sheet_as_text(path: Path) -> str:
+    from openpyxl import load_workbook
+
+    with path.open("rb") as file:
+        try:
+            check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
+            sheets = [_rows_as_text(sheet) for sheet in load_workbook(file, read_only=True, data_only=True)]
+        except Exception as error:  # openpyxl raises many kinds
+            if "limit" in str(error):
+                raise
+            raise ValueError(f"it is damaged, or is not an Excel workbook ({error}): save it again as .xlsx") from None
+    name, text = max(sheets, key=lambda sheet: sheet[1].count("\t"), default=("", ""))
+    if sum(bool(text.strip()) for _, text in sheets) > 1:
+        notify(f"The workbook has several sheets; the largest, {name!r}, is read.")
+    return text
+
+
+def _rows_as_text(sheet: Any) -> tuple[str, str]:
+    text, widest = io.StringIO(), 0
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    sheet.reset_dimensions()  # what a file claims about its size is often wrong
+    for count, row in enumerate(sheet.iter_rows(values_only=True), 1):
+        widest = max(widest, len(row))
+        _check_shape(count, widest, MOST_SHEET_CELLS)
+        writer.writerow([*row, None])
+    return sheet.title, text.getvalue()

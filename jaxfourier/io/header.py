@@ -1,0 +1,41 @@
+"""Telling a table's header from its rows."""
+
+import numpy as np
+
+from jaxfourier.io.cells import Cells, Column
+from jaxfourier.io.notices import notify
+from jaxfourier.io.values import BITS, SIGNS, canonical, is_missing, is_number
+
+_PEEKED = 20
+
+
+def split_header(cells: Cells) -> tuple[list[str] | None, Cells]:
+    """The columns' names, if the first row holds them, and the other rows."""
+    first, differs = cells.row(0), np.zeros(len(cells.lines), bool)
+    for column in cells.columns:
+        differs |= column.codes != column.codes[0]
+    if not differs.any():
+        raise ValueError("it has only one distinct row: it needs a row for each point")
+    rest = cells[differs]  # a header comes again where two exports were pasted together
+    foreign = [_is_foreign(cell, column) for cell, column in zip(first, rest.columns, strict=True)]
+    # One odd cell among repeated ones is a typing error in the first row of data.
+    if not any(foreign) or (2 * sum(foreign) <= len(first) and len(set(first)) < len(first)):
+        return None, cells
+    if not first[-1]:
+        if len(rest.columns[0].texts) < max(len(rest.lines), 3) or not first[0]:
+            raise ValueError(
+                f"line {rest.lines[rest.columns[-1].filled.argmax()]} has more cells than the header: name every "
+                "column, and if numbers have decimal commas, separate the cells with semicolons"
+            )
+        notify("The header is one cell short, so the first column is taken as row names.")
+        first = ["", *first[:-1]]
+    return first, rest
+
+
+def _is_foreign(cell: str, below: Column) -> bool:
+    """Whether a cell does not belong among those below it."""
+    known = {canonical(text) for text in below.texts[:_PEEKED] if text}
+    if len(known) == 2 and (known in ({*BITS}, {*SIGNS}) or not all(map(is_number, [cell, *known]))):
+        return bool(cell) and canonical(cell) not in known
+    numbers = [is_number(text) for text in below.texts[:_PEEKED] if not is_missing(text)]
+    return bool(numbers) and all(numbers) and not is_missing(cell) and not is_number(cell)

@@ -1,0 +1,33 @@
+"""A file's bytes or text, within a limit."""
+
+import gzip
+import zlib
+from pathlib import Path
+
+MOST_BYTES = 300_000_000
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+
+
+def read_bytes(path: Path) -> bytes:
+    zipped = path.suffix.lower() == ".gz"
+    try:
+        with gzip.open(path) if zipped else path.open("rb") as file:
+            check_size(file.seek(MOST_BYTES + 1) if zipped else path.stat().st_size)  # seeking keeps nothing
+            file.seek(0)
+            return file.read(MOST_BYTES)
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise ValueError(f"it is truncated, or is not gzip data ({error}): copy it again") from None
+
+
+def check_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise ValueError(f"it holds more than the limit of {MOST_BYTES // 10**6} MB: keep fewer rows or columns")
+
+
+def read_text(path: Path) -> str:
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    if match is None or "\0" in (text := str(match)):
+        raise ValueError("it is not text in a known encoding: save it as UTF-8")
+    return text

@@ -1,0 +1,68 @@
+import json
+import os
+from pathlib import Path
+
+import jax
+import numpy as np
+import pytest
+
+import jaxfourier as jf
+from tests import brute
+
+KEY, X = jax.random.key(0), brute.cube(6)
+F = jf.from_table(brute.random_table(0, 6), names=["=a", "é", "c", "d", "e", "f"])
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+@pytest.fixture
+def fit():
+    return jf.agnostic_learn(KEY, F, t=3, eps=0.02, mode="dense")
+
+
+def test_results_come_back_exactly(tmp_path, fit):
+    path, wide = tmp_path / "m.json", jf.Polynomial.from_dict(3000, {(2999,): 1 / 3, (31, 32): -1e-30, (): 0})
+    jf.save(path, fit)
+    back = jf.load(path)
+    assert repr(back) == repr(fit) and back.polynomial.names == F.names and back.threshold == fit.threshold
+    np.testing.assert_array_equal(back.polynomial(X), fit.polynomial(X))
+    np.testing.assert_array_equal(back.history.loss, fit.history.loss[: int(fit.steps)])
+    jf.save(path, wide)
+    assert jf.load(path).to_dict() == wide.to_dict() and list(tmp_path.iterdir()) == [path]
+
+
+def test_format_version_1_still_opens():
+    fit, found, p = (jf.load(VERSION_1 / f"{kind}.json") for kind in ("fit", "coefficients", "polynomial"))
+    assert fit.predict(brute.cube(2)).tolist() == [1, 1, 1, -1] and fit.polynomial.names == ("left", "right")
+    assert (fit.error, int(fit.queries), fit.status) == (0, 4, jf.Status.CONVERGED)
+    assert found.polynomial.to_dict() == p.to_dict() == {(): 0.5, (0,): 0.5, (1,): 0.5, (0, 1): -0.5}
+    assert found.status == jf.Status.CONVERGED
+
+
+def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
+    path = tmp_path / "m.json"
+    path.write_text("old")
+
+    def full(_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr(os, "fsync", full)
+    with pytest.raises(OSError, match="m.json"):
+        jf.save(path, fit)
+    with pytest.raises(ValueError, match="pick one"):
+        jf.save(path, jax.tree.map(lambda a: np.stack([a, a]), fit))
+    assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
+
+
+def test_newer_and_damaged_files_are_refused(tmp_path):
+    path, text = tmp_path / "m.json", (VERSION_1 / "fit.json").read_text()
+    sound = json.loads(text)
+    cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 2}): "version 2.*upgrade"}
+    for field in sound.keys() - {"format"}:
+        cases[json.dumps({k: v for k, v in sound.items() if k != field})] = "damaged"
+        cases |= {json.dumps(sound | {field: junk}): "damaged" for junk in ("junk", [[]], float("nan"))}
+    cases[json.dumps(sound | {"capacity": 10**12})] = cases[json.dumps(sound | {"n": 1})] = "damaged"
+    for content, cause in cases.items():
+        path.write_text(content)
+        with pytest.raises(ValueError, match=f"m.json .*{cause}"):
+            jf.load(path)
+            pytest.fail(content)

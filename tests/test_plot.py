@@ -1,0 +1,35 @@
+import io
+
+import jax
+import pytest
+
+import jaxfourier as jf
+from tests import brute
+
+P = jf.Polynomial.from_dict(3, {(0, 2): -0.5, (): 0.25, (2,): 0.125}, names=[r"$\bad{$", "b", "c\x1b"])
+
+
+def widths(figure):
+    figure.savefig(io.BytesIO())  # this is where text that was taken for mathematics would fail
+    (ax,) = figure.axes
+    return [(label.get_text(), bar.get_width()) for label, bar in zip(ax.get_yticklabels(), ax.patches, strict=True)]
+
+
+def test_bars_show_the_polynomial_by_name():
+    assert widths(jf.plot.terms(P, top=2)) == [(r"$\bad{$ · c\x1b", -0.5), ("(constant)", 0.25)]
+    assert widths(jf.plot.influences(P)) == [(r"c\x1b", 0.25 + 1 / 64), (r"$\bad{$", 0.25)]
+    assert [bar.get_height() for bar in jf.plot.weight_by_degree(P).axes[0].patches] == [1 / 16, 1 / 64, 1 / 4]
+    assert len(jf.plot.overview(0 * P).axes) == 3
+
+
+def test_curves_show_the_runs():
+    f = jf.from_table(brute.random_table(0, 6))
+    fit = jf.agnostic_learn(jax.random.key(0), f, t=3, eps=0.02, mode="dense")
+    assert (
+        jf.plot.learning_curve(fit).axes[0].lines[0].get_ydata().tolist() == fit.history.loss[: int(fit.steps)].tolist()
+    )
+    runs = jf.sweep(f, seeds=[0], t=[3, 1], eps=0.02, mode="dense")
+    curve = jf.plot.error_against_t(runs).axes[0].lines[0].get_xydata().tolist()
+    assert curve == [[1, runs.to_records()[1]["error"]], [3, fit.error]]
+    with pytest.raises(ValueError, match="agnostic_learn"):
+        jf.plot.learning_curve(P)
