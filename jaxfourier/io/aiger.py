@@ -10,7 +10,7 @@ from jaxfourier.oracles.circuit import Circuit
 
 MOST_INPUTS = 1_000_000
 MOST_GATES = 10_000_000
-_LONGEST_NUMBER = 18  # digits; more would not fit in 64 bits
+_NUMBERS = re.compile(rb"\s*(?:[0-9]{1,18}+(?:\s++|$))+")  # more digits would not fit in 64 bits
 _SYMBOL = re.compile(r"([ilobcjf])([0-9]{1,18})[ \t]+(.*)", re.DOTALL)
 
 
@@ -45,7 +45,7 @@ class _Reader:
             fields = line.split()
             if not line or (len(fields) < columns and not line.endswith(b"\n")):
                 raise _truncated(f"after {row:,} of its {rows:,} {what}s")
-            if len(fields) != columns or not all(map(_is_number, fields)):
+            if len(fields) != columns or not _NUMBERS.fullmatch(line):
                 expected = "one literal" if columns == 1 else f"{columns} literals"
                 raise ValueError(
                     f"line {self.line_number} should be {what} {row + 1} of {rows}, which is {expected}, "
@@ -83,7 +83,7 @@ def parse_aiger(data: bytes) -> Circuit:
 
 def _parse_header(line: bytes) -> _Header:
     kind, *fields = line.split() or [b""]
-    if kind.lower() not in (b"aig", b"aag") or not 5 <= len(fields) <= 9 or not all(map(_is_number, fields)):
+    if kind.lower() not in (b"aig", b"aag") or not 5 <= len(fields) <= 9 or not _NUMBERS.fullmatch(b" ".join(fields)):
         found = f"starts with {_shown(line)}" if line else "is empty"
         raise ValueError(f"an AIGER file starts with 'aig M I L O A' or 'aag M I L O A', but this one {found}")
     variables, inputs, latches, outputs, gates, bad_states, *temporal = [*map(int, fields), 0, 0, 0, 0][:9]
@@ -173,12 +173,12 @@ def _topological_order(reads: np.ndarray, literals: np.ndarray) -> np.ndarray:
     """The gates, each after those it reads. Negative entries of `reads` are not gates."""
     if (reads < np.arange(len(reads))[:, None]).all():
         return np.arange(len(reads))
-    sources = reads.tolist()
+    left, right = reads.T.tolist()
     entered, placed, sequence = bytearray(len(reads)), bytearray(len(reads)), []
     stack = list(range(len(reads)))
     while stack:
         gate = stack[-1]
-        waiting = [source for source in sources[gate] if source >= 0 and not placed[source]]
+        waiting = [source for source in (left[gate], right[gate]) if source >= 0 and not placed[source]]
         if waiting and entered[gate]:
             raise ValueError(f"the gate {literals[gate]} depends on itself: a circuit must have no cycle")
         entered[gate] = True
@@ -203,10 +203,6 @@ def _parse_symbols(reader: _Reader, header: _Header) -> tuple[tuple[str, ...] | 
         names[match[1]][int(match[2])] = match[3]
     inputs = tuple(names["i"].get(i, f"x{i}") for i in range(header.inputs)) if names["i"] else None
     return inputs, tuple(names[kind].get(i) for kind in "ob" for i in range(counts[kind]))
-
-
-def _is_number(field: bytes) -> bool:
-    return field.isdigit() and len(field) <= _LONGEST_NUMBER
 
 
 def _shown(line: bytes) -> str:

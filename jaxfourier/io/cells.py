@@ -20,6 +20,7 @@ MOST_CELLS = 120_000_000
 MOST_SHEET_CELLS = 25_000_000
 _DELIMITERS = "\t;|, "  # commas come late, since they may be decimal commas
 _SNIFFED_LINES = 200
+_CELLS_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ def read_cells(path: Path) -> Cells:
     width = int(np.percentile(filled[filled > 0], 75, method="higher"))
     first = int(np.argmax(filled >= min(max(width - 1, 2), width)))
     if filled[:first].any():
-        notify(f"The table starts on line {first + 1}; what is above it is taken as a title.")
+        notify(f"The table starts on line {first}; what is above it is taken as a title.")
     cells = cells[np.flatnonzero(filled[first:]) + first]
     return Cells([column for column in cells.columns if column.filled.any()], cells.lines, cells.delimiter)
 
@@ -81,26 +82,34 @@ def _split(text: str) -> Cells:
     sample = [match[0] for match in itertools.islice(re.finditer(r"[^\n]+", text), _SNIFFED_LINES)]
     delimiter, width = _sniff([line for line in sample if line.strip()])
     _check_shape(rows, width)
+    options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": delimiter != "\t"}
+    source = io.BytesIO(("\n" + text).encode())  # after an empty line, no row can be mistaken for an index
+    pieces: list[list[Column]] = [[] for _ in range(width)]
     try:
-        frame = pd.read_csv(
-            io.BytesIO(("\n" + text).encode()),  # after an empty line, no row can be mistaken for an index
-            sep=delimiter,
-            names=range(width),
-            dtype="category",
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=delimiter != "\t",
-        )[1:]
+        for frame in pd.read_csv(
+            source, sep=delimiter, names=range(width), chunksize=_CELLS_AT_ONCE // width, **options
+        ):
+            for piece, texts in zip(pieces, frame.to_numpy().T, strict=True):
+                piece.append(_distinct(texts))
     except pd.errors.ParserError as error:
         line = re.search(r"in line (\d+)", str(error))
         cause = f"line {int(line[1]) - 1} has more cells than the lines above" if line else "a quote is never closed"
         raise ValueError(f"{cause}: check the separators and the quotes") from None
-    columns = []
-    for _, series in frame.items():
-        same, texts = pd.factorize(np.array([text.strip() for text in series.cat.categories.tolist()], object))
-        codes = series.cat.codes.to_numpy()
-        columns.append(Column(texts, same.astype(codes.dtype)[codes]))
-    return Cells(columns, np.arange(1, len(frame) + 1), delimiter)
+    columns = [_joined(piece) for piece in pieces]
+    return Cells(columns, np.arange(len(columns[0].codes)), delimiter)
+
+
+def _distinct(texts: np.ndarray) -> Column:
+    import pandas as pd
+
+    codes, distinct = pd.factorize(texts)
+    return Column(distinct, codes.astype(np.int8 if len(distinct) < 128 else np.int32))
+
+
+def _joined(pieces: list[Column]) -> Column:
+    merged = _distinct(np.array([text.strip() for piece in pieces for text in piece.texts.tolist()], object))
+    renumberings = np.split(merged.codes, np.cumsum([len(piece.texts) for piece in pieces])[:-1])
+    return Column(merged.texts, np.concatenate([new[old.codes] for new, old in zip(renumberings, pieces, strict=True)]))
 
 
 def _sniff(lines: list[str]) -> tuple[str, int]:

@@ -75,6 +75,13 @@ class Table:
     def samples(self, target: int | str | None) -> Samples:
         label = self.label_column(target)
         cells = self._measured(label)
+        if target is None and not _is_measurement(cells.columns[label]) and self.titles[label].casefold() != "'target'":
+            for column, title in zip(cells.columns, self.titles, strict=True):
+                if _is_measurement(column):
+                    raise ValueError(
+                        f"the last column is {self.titles[label]}, but the column {title} looks more like a label: "
+                        "choose one as the target"
+                    )
         inputs = self._inputs(cells, [i for i in range(len(cells.columns)) if i != label])
         levels = {i: levels_of(spelled) for i, spelled in inputs.items()}
         x = np.stack([to_signs(cells.columns[i], inputs[i], levels[i]) for i in inputs], axis=1)
@@ -111,6 +118,9 @@ class Table:
         for i, texts in inputs.items():
             if any(is_missing(text) and text not in ("-", "none") for text in texts):
                 raise self._not_two_valued(cells, i)
+        nearly = [i for i, texts in spelled.items() if len(set(texts)) == 3]
+        if nearly and not inputs:  # as when a row of totals ends the table
+            raise self._not_two_valued(cells, nearly[0])
         if not inputs:
             raise ValueError("no column has exactly two values, so there are no inputs (n = 0): check the separators")
         return inputs

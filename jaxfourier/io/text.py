@@ -5,7 +5,7 @@ import zlib
 from pathlib import Path
 
 MOST_BYTES = 300_000_000
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+_ENCODINGS = ["utf_32", "utf_16", "utf_8", "cp1252"]  # the first that fits; the first two need a byte-order mark
 
 
 def read_bytes(path: Path) -> bytes:
@@ -27,7 +27,8 @@ def check_size(size: int) -> None:
 def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
-    match = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=1, preemptive_behaviour=False).best()
+    matches = from_bytes(read_bytes(path), cp_isolation=_ENCODINGS, threshold=float("inf"), preemptive_behaviour=False)
+    match = min(matches, key=lambda match: _ENCODINGS.index(match.encoding), default=None)
     if match is None or "\0" in (text := str(match)):
         raise ValueError("it is not text in a known encoding: save it as UTF-8")
     return text

@@ -68,20 +68,19 @@ class Circuit:
         first_gate = 1 + self.n
         needed = bytearray(first_gate + len(self.gates))
         needed[self.outputs[output] >> 1] = True
-        reads = (self.gates >> 1).tolist()
-        for gate in reversed(range(len(reads))):
+        left, right = (self.gates.T >> 1).tolist()
+        for gate in reversed(range(len(left))):
             if needed[first_gate + gate]:
-                left, right = reads[gate]
-                needed[left] = needed[right] = True
+                needed[left[gate]] = needed[right[gate]] = True
         return np.frombuffer(needed, bool)
 
     def wired(self) -> list[int]:
         """For each output, how many inputs it is connected to."""
-        reads, counts = (self.gates >> 1).tolist(), np.zeros(len(self.outputs), int)
+        reads, counts = (self.gates.T >> 1).tolist(), np.zeros(len(self.outputs), int)
         for first in range(0, self.n, _INPUTS_PER_PASS):  # a wire's inputs are the bits of one integer
             width = min(_INPUTS_PER_PASS, self.n - first)
             inputs = [0] * (1 + first) + [1 << i for i in range(width)] + [0] * (self.n - first - width)
-            for left, right in reads:
+            for left, right in zip(*reads, strict=True):
                 inputs.append(inputs[left] | inputs[right])
             counts += [inputs[literal >> 1].bit_count() for literal in self.outputs]
         return counts.tolist()
@@ -110,7 +109,7 @@ class Circuit:
         """For each gate of the cone, the most gates on a path that leads to it."""
         wires = 1 + self.n + cone
         level = [-1] * (1 + self.n + len(self.gates))
-        for wire, (left, right) in zip(wires.tolist(), (self.gates[cone] >> 1).tolist(), strict=True):
+        for wire, left, right in zip(wires.tolist(), *(self.gates[cone].T >> 1).tolist(), strict=True):
             level[wire] = max(level[left], level[right]) + 1
         return np.asarray(level)[wires]
 

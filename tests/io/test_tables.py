@@ -46,6 +46,7 @@ AS_SAVED = {
     "true and false": table(pair=("FALSE", "True")).replace("True", "true", 2),
     "yes and no": table(pair=("no", "Yes")).replace("no", "NO", 1),
     "signs": table(pair=("+1", "\N{MINUS SIGN}1")),
+    "typeset minus": table().replace("-", "\N{MINUS SIGN}"),
     "floats": table(pair=("0.0", "1.0")),
     "alleles": table(pair=("C", "T")).replace("T", "t", 1),
     "alleles by case": table(pair=("A", "a")),
@@ -116,6 +117,8 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
     [
         ("t.csv", "", "empty"),
         ("t.csv", "a,b,y\n", "one distinct row"),
+        ("t.csv", table() + ",,,99\n", "line 10 has no value"),
+        ("t.csv", "".join(f"{i / 7},{i % 2},{i}\n" for i in range(16)), "index 0 looks more like a label"),
         ("t.csv", "1\n0\n", "one column"),
         ("t.csv", table(ROWS[:-1]), "incomplete, with 7 .*load_samples"),
         ("t.csv", table().replace("0,1,0,", "0,2,0,"), "'b' has 3 values.*line 4"),
