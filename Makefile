@@ -1,5 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# The tests spend their time compiling, not running.
+QUICK_COMPILING := OPENBLAS_NUM_THREADS=1 \
+	XLA_FLAGS="--xla_backend_optimization_level=1 --xla_disable_hlo_passes=while-loop-invariant-code-motion"
 
 .PHONY: demo test bench
 
@@ -10,7 +13,7 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest -q -n 2 --dist loadfile
+	$(QUICK_COMPILING) $(BIN)/pytest -q -n 2 --dist loadfile
 
 bench: .venv/.bench
 	$(BIN)/python -m experiments.benchmarks

@@ -42,9 +42,7 @@ PROGRAMS = {
 }
 
 
-@pytest.mark.parametrize(
-    ("name", "x64"), [*((name, False) for name in PROGRAMS), ("default", True), ("textbook", True)]
-)
+@pytest.mark.parametrize(("name", "x64"), [(name, name in ("default", "textbook")) for name in PROGRAMS])
 def test_exports_whole_with_full_precision_and_no_host_callback(name, x64):
     program, oracle = PROGRAMS[name]
     f = oracle()

@@ -12,6 +12,7 @@ from jaxfourier.learners.rounding import best_threshold, tally
 from jaxfourier.learners.textbook import sparse_step
 from tests import brute
 
+ROUND = jax.jit(lambda values, y: best_threshold(tally(values, y), len(y)))
 DEGREES = np.bitwise_count(np.arange(256))
 
 
@@ -136,7 +137,7 @@ def test_a_sparse_step_lands_near_the_exact_one(eta, theta):
 
 
 def rounded(values, y):
-    threshold, error = best_threshold(tally(np.float32(values), np.float32(y)), len(y))
+    threshold, error = ROUND(np.float32(values), np.float32(y))
     assert error == np.mean(np.where(values > threshold, 1, -1) != y)
     return error
 

@@ -160,7 +160,8 @@ def _textbook(method: Textbook, t: float | None, eps: float | None, delta: float
 def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> tuple[Method, int]:
     needed = policy.pool_needed(n, t, eps)
     capacity, largest = next((size for size in _SIZES if size[0] >= t / eps and size[1] >= needed), _SIZES[-1])
-    capacity = min(capacity, 1 << min(n, 30))
+    if 1 << n <= 4 * capacity:  # a small cube's optimum fits its noise too, with most of its sets
+        capacity = 1 << n
     first = max(capacity, WORD)
     batch = min(first, 1024)
     if budget is None:

@@ -24,6 +24,7 @@ _NARROWING = 4
 _TRIES_PER_PEAK = 4
 _POINTS_PER_TERM = 8  # on each coset; with fewer, the fit is to the pool rather than to the function
 _FEWEST_LEAVES = 16  # a smaller t needs the same resolution, since one missed term can cost eps
+_COARSEST_EPS = 0.1  # a coarser resolution could miss every term of a tree
 _GUESSES_PER_LEAF = 16  # times n: about how many sets one growth scores
 _MOST_GUESSES = 1 << 18  # more barely raise the noise, and are not worth a larger plan
 
@@ -73,7 +74,11 @@ def first_orders(n: int, pool_size: int) -> Orders:
 def pool_needed(n: int, t: float, eps: float) -> float:
     """The points on each coset at which even a gradient of pure noise is resolved."""
     return (
-        2 * math.log(min(_GUESSES_PER_LEAF * t * n, _MOST_GUESSES)) * max(t, _FEWEST_LEAVES) / (2 * eps) ** 2 / COSETS
+        2
+        * math.log(min(_GUESSES_PER_LEAF * t * n, _MOST_GUESSES))
+        * max(t, _FEWEST_LEAVES)
+        / (2 * min(eps, _COARSEST_EPS)) ** 2
+        / COSETS
     )
 
 
@@ -83,7 +88,8 @@ def decide(
     """The next orders, and the run's status."""
     survey, size, n = found.survey, pool.size, pool.cosets.shape[1]
     largest = pool.labels.shape[1]
-    target = 2 * goal.eps / jnp.sqrt(jnp.maximum(goal.t, _FEWEST_LEAVES))  # the coefficient to tell from noise
+    leaves = jnp.maximum(goal.t, _FEWEST_LEAVES)
+    target = 2 * jnp.minimum(goal.eps, _COARSEST_EPS) / jnp.sqrt(leaves)  # the coefficient to tell from noise
     visible = found.noise * noise_ceiling(jnp.minimum(_GUESSES_PER_LEAF * goal.t * n, _MOST_GUESSES))
     gain = last.loss_to_beat - survey.smooth_loss
     stalled = (found.promise < 2 * jnp.maximum(visible, target)) | (gain < goal.eps / 40)
@@ -104,7 +110,8 @@ def decide(
     can_enlarge = (affordable_size > size) & (found.noise > 0)
     last_chance = ~can_enlarge | (cost + pool.samples > queries_left)
     its_turn = ~last.decode & ((cost <= pool.samples) | (~blurred & (last.tries > 0)))
-    worth_it = (peak > 1.5 * goal.eps) | (cost <= 2 * pool.samples)
+    # One such term can cost eps. And a Boolean function in the ball may have no coefficient above 1 / t.
+    worth_it = (peak > jnp.minimum(1.5 * goal.eps, 1 / leaves)) | (cost <= 2 * pool.samples)
     wants_decoding = heavy & worth_it & (its_turn | last_chance)
     decode = wants_decoding & (cost <= queries_left)
 

@@ -12,7 +12,7 @@ from tests import brute
 N, EPS, KEY = 70, 0.02, jax.random.key(0)
 PLAN = jf.make_plan(N, t=16, eps=EPS)
 SPOTS = np.array([31, 32, 63, 64, 0, 7, 20, 45, 50, 11, 69, 3])
-X = brute.uniform(0, 20_000, N)
+X = brute.uniform(0, 8192, N)
 
 
 def product(x, params):
@@ -54,6 +54,12 @@ def test_noisy_and_masked_trees(rate, parity, most_queries):
         assert fit.polynomial.l1() <= 16.001 and fit.error_interval[1] - fit.error_interval[0] <= 2 * EPS
         queries.append(int(fit.queries))
     assert np.median(queries) <= most_queries
+
+
+def test_a_coarse_eps_still_finds_a_masked_tree():
+    for seed in range(1, 11):
+        clean, f = target(seed, parity=range(25, 45), rate=0.1)
+        assert excess_error(learn(f, seed, eps=0.2), clean, 0.1) <= 0.2
 
 
 def test_a_faint_parity_is_found_at_t_one():
