@@ -29,7 +29,7 @@ def circuit():
 def chunk_of_a_sweep(key, f, t, eps):
     mesh, ones = jax.make_mesh((1,), ("runs",), (jax.sharding.AxisType.Auto,)), jnp.ones(64)
     method = jf.make_plan(200, t=16, eps=0.02).method
-    return _run_chunk(method, mesh, f, jnp.arange(64), Goal(t * ones, eps * ones, 0.05 * ones))[0]
+    return _run_chunk(method, mesh, "", f, jnp.arange(64), Goal(t * ones, eps * ones, 0.05 * ones))[0]
 
 
 PROGRAMS = {

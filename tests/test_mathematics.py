@@ -150,6 +150,11 @@ def test_the_best_threshold_errs_at_most_half_the_loss():
         assert rounded(values, y) <= brute.loss(values, y) / 2
 
 
+def test_rounding_counts_past_the_precision_of_float32():
+    ones = np.ones(2**24 + 2**20, np.float32)
+    assert ROUND(ones, ones)[1] == 0
+
+
 def test_trap_the_threshold_zero_can_lose_to_the_best_tree():
     bits = brute.cube(6) < 0
     a, b = bits[:, :3].all(1) * 1, bits[:, 3:].all(1) * 1

@@ -37,7 +37,7 @@ def info(file: flag.File, target: flag.Target = None, n: flag.Inputs = None, as_
     """List a file's inputs and outputs."""
     with output(as_json) as out:
         if is_black_box(file):
-            function = open_source(file, target, n, False, 1).function
+            function = open_source(file, target, n).function
             fields = {"n": function.oracle.n, "names": function.oracle.names, "outputs": [_output(0, function.name)]}
         else:
             with naming(Path(file)):
@@ -88,6 +88,7 @@ def spectrum(
     max_queries: flag.MaxQueries = None,
     n: flag.Inputs = None,
     bits: flag.Bits = False,
+    random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
     save: flag.Save = None,
     plot: flag.Plot = None,
@@ -95,7 +96,7 @@ def spectrum(
 ) -> None:
     """The largest Fourier coefficients: exact, unless --theta is given."""
     with output(as_json) as out:
-        source = open_source(file, target, n, bits, batch_size)
+        source = open_source(file, target, n, bits=bits, random=random, batch_size=batch_size)
         oracle = source.function.oracle
         result: Polynomial | Coefficients
         with progress(source.meter):

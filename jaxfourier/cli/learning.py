@@ -17,7 +17,7 @@ from jaxfourier.cli.sources import Source, open_source
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.load import Function
 from jaxfourier.io.saved import fields_of
-from jaxfourier.learners.agnostic import run_plan
+from jaxfourier.learners.agnostic import choose_plan, run_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
 from jaxfourier.learners.run import Interrupted
 from jaxfourier.oracles.noise import with_flips
@@ -59,6 +59,7 @@ def learn(
     max_queries: flag.MaxQueries = None,
     n: flag.Inputs = None,
     bits: flag.Bits = False,
+    random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
     save: flag.Save = None,
     plot: flag.Plot = None,
@@ -66,8 +67,8 @@ def learn(
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
     with output(as_json) as out:
-        source = _two_valued(open_source(file, target, n, bits, batch_size))
-        plan = make_plan(source.function.oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
+        source = _two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
+        plan = choose_plan(source.function.oracle, t, eps, delta, mode, max_queries, None)
         _learn(out, source, plan, seed, save, plot)
 
 
@@ -85,6 +86,7 @@ def sweep(
     distributed: Annotated[bool, typer.Option("--distributed", help="Join the other hosts of a cluster.")] = False,
     n: flag.Inputs = None,
     bits: flag.Bits = False,
+    random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
@@ -93,7 +95,7 @@ def sweep(
     if distributed:
         jax.distributed.initialize()
     with output(as_json) as printer:
-        source = _two_valued(open_source(file, target, n, bits, batch_size))
+        source = _two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
         try:
             runs = run_sweep(
                 {source.name: source.function.oracle},

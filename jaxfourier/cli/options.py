@@ -30,6 +30,7 @@ File = Annotated[
 Target = Annotated[str | None, typer.Option(help="The output or column, by index or name.")]
 Inputs = Annotated[int | None, typer.Option("-n", help="How many inputs a Python function takes.")]
 Bits = Annotated[bool, typer.Option("--bits", help="Give a Python function booleans, not +1 and -1.")]
+Random = Annotated[bool, typer.Option("--random", help="A Python function may answer the same point in two ways.")]
 BatchSize = Annotated[int, typer.Option(help="The most points in one call of a Python function.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 MaxQueries = Annotated[int | None, typer.Option(help="Ask at most this many points, measuring included.")]

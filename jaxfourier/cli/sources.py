@@ -39,11 +39,12 @@ def is_black_box(file: str) -> bool:
     return bool(_BLACK_BOX.fullmatch(file)) and not Path(file).exists()
 
 
-def open_source(file: str, target: str | None, n: int | None, bits: bool, batch_size: int) -> Source:
+def open_source(file: str, target: str | None, n: int | None, **options: Any) -> Source:
+    """`options` are for `from_python`."""
     if is_black_box(file):
         if target is not None:
             raise ValueError("--target chooses among a file's outputs, and a function has one: leave it out")
-        source = _black_box(file, n, bits, batch_size)
+        source = _black_box(file, n, options)
     elif file.endswith(".py"):
         raise ValueError(f"say which function of {file} to ask, as {file}:function")
     else:
@@ -61,7 +62,7 @@ def _data_file(path: Path, target: str | None) -> Source:
     return Source(function, as_text(f"{path.name.split('.')[0]}/{function.index}"), as_text(title))
 
 
-def _black_box(file: str, n: int | None, bits: bool, batch_size: int) -> Source:
+def _black_box(file: str, n: int | None, options: dict[str, Any]) -> Source:
     where, name = file.rsplit(":", 1)
     # As `python file.py` and `python -m module` do, so that the user's own imports work.
     sys.path.insert(0, str(Path(where).resolve().parent if where.endswith(".py") else Path.cwd()))
@@ -81,7 +82,7 @@ def _black_box(file: str, n: int | None, bits: bool, batch_size: int) -> Source:
         meter.queries += len(x)
         return values
 
-    oracle = from_python(metered, n, bits=bits, batch_size=batch_size)
+    oracle = from_python(metered, n, **options)
     return Source(Function(oracle, 0, name), short, f"{short}, on {n:,} inputs.", meter)
 
 

@@ -33,6 +33,8 @@ def check_number(name: str, value: Any, allowed: Callable[[float], bool], meanin
         raise ValueError(f"{name} must be one number, not several: use jax.vmap to try many values")
     if concrete and not (array.dtype.kind in "iuf" and math.isfinite(array) and allowed(float(array))):
         raise ValueError(f"{name} must be {meaning}, not {value!r}")
+    if concrete and not allowed(0) and not 1e-30 <= array <= 1e30:
+        raise ValueError(f"{name} = {value!r} is beyond what float32 can work with: keep it from 1e-30 to 1e30")
 
 
 def check_t(t: Any) -> None:

@@ -193,7 +193,7 @@ def _topological_order(reads: np.ndarray, literals: np.ndarray) -> np.ndarray:
 def _parse_symbols(reader: _Reader, header: _Header) -> tuple[tuple[str, ...] | None, tuple[str | None, ...]]:
     counts = {"i": header.inputs, "o": header.outputs, "b": header.bad_states}
     names: dict[str, dict[int, str]] = {kind: {} for kind in counts}
-    while (line := reader.next_line().strip()) and line.split()[0] != b"c":
+    while (line := reader.next_line().strip()) and not re.match(rb"c(?![0-9])", line):
         match = _SYMBOL.fullmatch(line.decode(errors="replace"))
         if not match or int(match[2]) >= counts.get(match[1], 0):
             raise ValueError(

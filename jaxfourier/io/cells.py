@@ -18,7 +18,7 @@ MOST_ROWS = 5_000_000
 MOST_COLUMNS = 20_000
 MOST_CELLS = 120_000_000
 MOST_SHEET_CELLS = 25_000_000
-_DELIMITERS = "\t;|, "  # commas come late, since they may be decimal commas
+_DELIMITERS = "\t;,| "  # commas come after semicolons, since they may be decimal commas
 _SNIFFED_LINES = 200
 _CELLS_AT_ONCE = 1 << 23
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 from jaxfourier.io.cells import Cells, Column
-from jaxfourier.io.notices import notify
 from jaxfourier.io.values import BITS, SIGNS, canonical, is_missing, is_number
 
 _PEEKED = 20
@@ -22,13 +21,10 @@ def split_header(cells: Cells) -> tuple[list[str] | None, Cells]:
     if not any(foreign) or (2 * sum(foreign) <= len(first) and len(set(first)) < len(first)):
         return None, cells
     if not first[-1]:
-        if len(rest.columns[0].texts) < max(len(rest.lines), 3) or not first[0]:
-            raise ValueError(
-                f"line {rest.lines[rest.columns[-1].filled.argmax()]} has more cells than the header: name every "
-                "column, and if numbers have decimal commas, separate the cells with semicolons"
-            )
-        notify("The header is one cell short, so the first column is taken as row names.")
-        first = ["", *first[:-1]]
+        raise ValueError(
+            f"line {rest.lines[rest.columns[-1].filled.argmax()]} has more cells than the header: name every column, "
+            "row names too, and if numbers have decimal commas, separate the cells with semicolons"
+        )
     return first, rest
 
 

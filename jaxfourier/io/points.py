@@ -40,7 +40,10 @@ def _inputs(cells: Cells, names: Sequence[str], known: set[str]) -> Cells:
     places = {cell.casefold(): i for i, cell in enumerate(first)} | {cell: i for i, cell in enumerate(first)}
     found = [places.get(name, places.get(name.casefold())) for name in names]
     missing = [name for name, place in zip(names, found, strict=True) if place is None]
-    if not missing:
+    could_be_a_point = all(canonical(cell) in known for cell in first)
+    if not missing and (not could_be_a_point or set(names) <= set(first)):
+        if could_be_a_point:
+            notify("The first row could be a point, but is taken as the header, since it holds the inputs' names.")
         if repeated := [name for name in names if first.count(name) > 1]:
             raise ValueError(f"two columns are named {repeated[0]!r}: keep one")
         return Cells([cells.columns[place or 0] for place in found], cells.lines, cells.delimiter)[1:]

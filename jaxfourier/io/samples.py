@@ -16,6 +16,7 @@ from jaxfourier.io.values import (
     BITS,
     SIGNS,
     Levels,
+    canonical,
     is_missing,
     is_number,
     levels_of,
@@ -101,8 +102,8 @@ class Table:
 
     def _measured(self, label: int) -> Cells:
         column = self.cells.columns[label]
-        signed = sorted(column.texts[:3]) == ["+", "-"]
-        missing = np.array([is_missing(text) and not signed for text in column.texts], bool)[column.codes]
+        is_sign = "+" in column.texts[:8]  # then "-" is a value, and not a gap
+        missing = np.array([is_missing(text) and not (is_sign and text == "-") for text in column.texts])[column.codes]
         if missing.all():
             raise ValueError(f"the label, the column {self.titles[label]}, has no values: choose another as the target")
         if not missing.any():
@@ -166,8 +167,12 @@ def _labels(cells: Cells, index: int, title: str, convention: Levels) -> tuple[n
 
 def _is_measurement(column: Column) -> bool:
     texts = [text for text in column.texts[:100] if not is_missing(text)]
-    varied = len(column.texts) > max(8, min(len(column.codes) // 4, 100))
-    return varied and all(map(is_number, texts)) and any(not text.lstrip("+-").isdigit() for text in texts)
+    varied = len(column.texts) > max(2, min(len(column.codes) // 4, 100))
+    return (
+        varied
+        and all(map(is_number, texts))
+        and any(not canonical(text).lstrip("-").isdigit() for text in texts if not text.isdigit())
+    )
 
 
 def _identifies_rows(column: Column, x: np.ndarray) -> bool:

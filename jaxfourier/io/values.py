@@ -35,8 +35,8 @@ def spellings(column: Column, most: int = 64) -> list[str] | None:
     if len(column.texts) > most:
         return None
     spelled = [canonical(text) for text in column.texts]
-    is_allele_pair = len(column.texts) == 2 and len(set(spelled)) == 1 and len(spelled[0]) == 1 and spelled[0].isalpha()
-    return list(column.texts) if is_allele_pair else spelled  # 'A' and 'a' alone are two values
+    differ_only_in_case = len(set(spelled)) == 1 and spelled[0].isalpha() and len(spelled) > 1
+    return list(column.texts) if differ_only_in_case else spelled  # as the alleles 'A' and 'a' do
 
 
 def levels_of(values: Sequence[str]) -> Levels:
@@ -71,6 +71,9 @@ def to_numbers(column: Column, lines: np.ndarray, delimiter: str, name: str) -> 
             else "."
         )
         texts = [(t.replace(grouping, "") if _GROUPED[grouping].fullmatch(t) else t).replace(",", ".") for t in texts]
+    elif delimiter == ";" and {bool(_GROUPED["."].fullmatch(text)) for text in texts if "." in text} == {True}:
+        why = "may have a decimal point or a thousands point: drop the thousands points, or use decimal commas"
+        raise refuse(np.array(["." in text for text in texts]), why)
     numbers = np.asarray(pd.to_numeric(np.array(texts, object), errors="coerce"), float)
     if (wrong := ~(np.abs(numbers) <= np.finfo(np.float32).max)).any():
         raise refuse(wrong, "is not a finite number: mend it, leave it empty, or choose another column as the target")

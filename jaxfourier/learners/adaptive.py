@@ -77,11 +77,12 @@ class Adaptive:
         pool, p = state.pool, state.polynomial
 
         def add_tile(sums: tuple[Array, Array], _: Array, values: Array, labels: Array) -> tuple[Array, Array]:
-            return sums[0] + tally(values, labels), sums[1] + jnp.abs((values - labels) * labels).sum()
+            return sums[0] + tally(values, labels), sums[1] + ((jnp.abs(values - labels) - 1) * jnp.abs(labels)).sum()
 
         none = jnp.zeros(THRESHOLDS + 1, jnp.float32), jnp.float32(0)
         counts, loss = pool.fold(hash_sets(pool.cosets, p.sets), p.coefficients, add_tile, none)
-        return unmeasured(p, *best_threshold(counts, pool.samples), loss / pool.samples)
+        samples = jnp.maximum(pool.samples, 1)  # with none, P = 0 has error 1/2 and loss 1
+        return unmeasured(p, *best_threshold(counts, samples), 1 + loss / samples)
 
     def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, Array]:
         return self.measuring, self.total_calls - ledger.calls
@@ -129,7 +130,7 @@ def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findi
     live = jnp.minimum(terms + count_nonzero(new.sizes), capacity)
     promise = jnp.linalg.norm(jnp.maximum(new.sizes - pressure, 0))
     found = policy.Findings(
-        survey, decoding.find_peaks(pool, unheld), noise, pressure, promise, terms, live, live == capacity
+        survey, *decoding.find_peaks(pool, unheld), noise, pressure, promise, terms, live, live == capacity, exact
     )
     return replace(state, polynomial=replace(held, sets=sets), live=live), found
 

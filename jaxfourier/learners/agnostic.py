@@ -10,6 +10,7 @@ from jax import Array
 
 from jaxfourier.core.checks import check_fits, check_fraction, check_integer, check_key, check_t
 from jaxfourier.core.pytree import is_concrete
+from jaxfourier.learners.dense import PrimalDual
 from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
 from jaxfourier.learners.result import Fit
@@ -44,21 +45,24 @@ def agnostic_learn(
     (0.0, 4)
     """
     check_oracle(oracle)
-    return run_plan(key, oracle, choose_plan(oracle.n, t, eps, delta, mode, max_queries, plan), t, eps)
+    return run_plan(key, oracle, choose_plan(oracle, t, eps, delta, mode, max_queries, plan), t, eps)
 
 
 def choose_plan(
-    n: int, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None
+    oracle: Oracle, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None
 ) -> Plan:
     """The plan that was given, if the other arguments agree with it, or else the default one."""
     if plan is not None:
-        _check_agreement(plan, n, delta, mode, max_queries)
+        _check_agreement(plan, oracle.n, delta, mode, max_queries)
         _check_goal(plan, t, eps)
-        return plan
-    if not is_concrete((t, eps)):
+    elif is_concrete((t, eps)):
+        delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
+        plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
+    else:
         raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
-    delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
-    return make_plan(n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
+    if isinstance(plan.method, PrimalDual):
+        plan.method.check_budget(oracle.random)
+    return plan
 
 
 def run_plan(

@@ -49,14 +49,15 @@ class PrimalDual:
     measuring: Measuring
     step_limit: int
 
-    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[State, Ledger]:
-        random = driver.oracle.random
+    def check_budget(self, random: bool) -> None:
         if random and self.passes == 0:
             raise ValueError(
                 f"max_queries is too small: with random labels, dense mode asks all {1 << self.n:,} points "
                 "and then measures on more. Allow at least twice that"
             )
-        means, ledger = read_cube(driver, ledger, self.passes if random else 1)
+
+    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[State, Ledger]:
+        means, ledger = read_cube(driver, ledger, self.passes if driver.oracle.random else 1)
         zero = jnp.zeros_like(means)
         return State(means, zero, zero, zero, zero, zero, jnp.float32(1), jnp.float32(0)), ledger
 

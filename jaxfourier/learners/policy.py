@@ -35,12 +35,14 @@ class Findings:
 
     survey: Survey
     peaks: decoding.Peaks
+    peak_in_two: Float[Array, ""]
     noise: Float[Array, ""]  # the standard error of one coefficient
     pressure: Float[Array, ""]  # the Lagrange multiplier of the L1 constraint
     promise: Float[Array, ""]  # the L2 norm on the sets just found
     terms: Int32[Array, ""]  # kept after the fit
     live: Int32[Array, ""]  # with those just found
     full: Bool[Array, ""]
+    exact: Bool[Array, ""]  # the pool holds every label
 
 
 @pytree
@@ -54,6 +56,7 @@ class Orders:
     width: Float[Array, ""]
     loss_to_beat: Float[Array, ""]  # smoothed; infinite when the pool or the width is new
     tries: Int32[Array, ""]  # at a heavy bucket, since the last progress
+    confirming: Bool[Array, ""]  # the last fit looked perfect, and new points are to bear it out
     verdict: Int32[Array, ""]  # the status, should the run end now
 
 
@@ -67,6 +70,7 @@ def first_orders(n: int, pool_size: int) -> Orders:
         width=jnp.float32(WIDEST),
         loss_to_beat=jnp.float32(jnp.inf),
         tries=jnp.int32(0),
+        confirming=jnp.bool(False),
         verdict=jnp.int32(Status.CONVERGED),
     )
 
@@ -95,19 +99,25 @@ def decide(
     stalled = (found.promise < 2 * jnp.maximum(visible, target)) | (gain < goal.eps / 40)
     searching = stalled & (last.width == WIDEST) & ~found.full
     blurred = searching & (visible > target)
-    crowded = (_POINTS_PER_TERM * found.live > size) & (found.noise > 0)
+    # Too few samples for the terms held, or to meet a region of mass eps.
+    crowded = ((_POINTS_PER_TERM * found.live > size) | (pool.samples * goal.eps < 8)) & ~found.exact
+
+    perfect = (survey.loss < goal.eps / 2) & ~crowded
 
     # A heavy bucket is a set that growth cannot reach, or an accident that a larger pool removes.
     peak = jnp.abs(found.peaks.values[0]) - found.pressure
     by_chance = found.noise * COSETS**0.5 * (noise_ceiling(size) + 0.5)
-    heavy = searching & (peak > jnp.maximum(by_chance, target)) & (last.tries < _TRIES_PER_PEAK)
+    trying = searching & ~perfect & (last.tries < _TRIES_PER_PEAK)
+    heavy = trying & (peak > jnp.maximum(by_chance, target))
+    # Two cosets may both miss a small subcube. Then only the other two see what is wrong there.
+    suspect = heavy | (trying & (found.peak_in_two - found.pressure > 2 * jnp.maximum(by_chance, target)))
     queries_left = calls_left.astype(jnp.float32) * batch
     prefix = decoding.prefix_length(found.peaks, survey.spread, last.tries // 2)
     cost = prefix.astype(jnp.float32) * decoding.least_tests(n)
     cut = (cost > queries_left) & (prefix > WORD)  # a doubtful decoding is better than none
     prefix, cost = jnp.where(cut, prefix // 2, prefix), jnp.where(cut, cost / 2, cost)
     affordable_size = jnp.minimum(size // batch + calls_left // COSETS, largest // batch) * batch
-    can_enlarge = (affordable_size > size) & (found.noise > 0)
+    can_enlarge = (affordable_size > size) & ~found.exact
     last_chance = ~can_enlarge | (cost + pool.samples > queries_left)
     its_turn = ~last.decode & ((cost <= pool.samples) | (~blurred & (last.tries > 0)))
     # One such term can cost eps. And a Boolean function in the ball may have no coefficient above 1 / t.
@@ -115,14 +125,15 @@ def decide(
     wants_decoding = heavy & worth_it & (its_turn | last_chance)
     decode = wants_decoding & (cost <= queries_left)
 
-    wants_samples = ~decode & (blurred | crowded | heavy)
-    factor = jnp.where(crowded | heavy, 2, jnp.clip(1.1 * (visible / target) ** 2, 1.25, 2))
+    # A perfect fit may be to the accidents of a few cosets, so it has to survive new points.
+    solved = perfect & (last.confirming | ~can_enlarge)
+    wants_samples = ~decode & (blurred | crowded | suspect | perfect)
+    factor = jnp.where(crowded | suspect, 2, jnp.clip(1.1 * (visible / target) ** 2, 1.25, 2))
     wanted_size = jnp.ceil(size.astype(jnp.float32) * factor / batch).astype(jnp.int32) * batch
     enlarge = wants_samples & can_enlarge
 
     idle = stalled & ~decode & ~enlarge
     narrowest = jnp.minimum(2 * goal.eps, WIDEST)
-    solved = (survey.loss < goal.eps / 2) & ~crowded
     over = solved | (idle & (last.width <= narrowest))
 
     unpaid = idle & (blurred | crowded)
@@ -141,7 +152,8 @@ def decide(
         prefix=prefix,
         width=jnp.where(idle, jnp.maximum(last.width / _NARROWING, narrowest), last.width),
         loss_to_beat=jnp.where(stalled | enlarge, jnp.inf, survey.smooth_loss),
-        tries=jnp.where(~stalled & jnp.isfinite(gain), 0, last.tries + (decode | heavy & ~blurred)),
+        tries=jnp.where(~stalled & jnp.isfinite(gain), 0, last.tries + (decode | suspect & ~blurred)),
+        confirming=perfect,
         verdict=verdict,
     )
     return orders, jnp.where(over, verdict, RUNNING)

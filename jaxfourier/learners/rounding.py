@@ -6,6 +6,7 @@ from jaxtyping import Array, Float
 from jaxfourier.fourier.bits import signs
 
 THRESHOLDS = 1024
+_BLOCK_BITS = 22
 
 
 def classify(values: Array, threshold: Array) -> Array:
@@ -19,7 +20,10 @@ def tally(values: Array, labels: Array, thresholds: int = THRESHOLDS) -> Float[A
     """
     nearest = jnp.clip(jnp.floor((values + 1) * (thresholds / 2)), 0, thresholds - 1)
     passed = nearest.astype(jnp.int32) + (values > _threshold(nearest, thresholds))  # just as `classify` compares
-    return jnp.zeros(thresholds + 1, jnp.float32).at[passed.ravel()].add(labels.ravel())
+    blocks = (passed.size >> _BLOCK_BITS) + 1  # a float32 sum of ones stops growing at 2**24
+    block = jnp.arange(passed.size, dtype=jnp.int32) >> _BLOCK_BITS
+    cells = block * (thresholds + 1) + passed.ravel()
+    return jnp.zeros(blocks * (thresholds + 1), jnp.float32).at[cells].add(labels.ravel()).reshape(blocks, -1).sum(0)
 
 
 def best_threshold(sums: Float[Array, " thresholds+1"], samples: Array | int) -> tuple[Array, Array]:

@@ -97,6 +97,4 @@ def run_watched(
             watch(run)
         return _finish_alone(method, oracle, run, goal, covered)
     except KeyboardInterrupt:
-        if run.steps == 0:
-            raise
         raise Interrupted(_fit(method.best(run.state), replace(run, status=jnp.int32(Status.BUDGET_SPENT)))) from None

@@ -45,6 +45,11 @@ class PythonOracle(Oracle):
     names: tuple[str, ...] | None = static()
     bits: bool = static()
     batch_size: int = static()
+    varies: bool = static()
+
+    @property
+    def random(self) -> bool:
+        return self.varies
 
     @property
     def traceable(self) -> bool:
@@ -96,12 +101,14 @@ def from_python(
     *,
     bits: bool = False,
     batch_size: int = 1024,
+    random: bool = False,
     names: Iterable[str] | None = None,
 ) -> Oracle:
     """An oracle from any program, model or service. Learners call it from the host, never under `jit`.
 
     `fn` gets at most `batch_size` points as NumPy float32 `[m, n]` of +1 and -1, or as booleans with
     `bits=True` (True is -1), and returns `[m]`. Whatever it raises reaches the caller unchanged.
+    Pass `random=True` if it can answer one point in two ways, so that no result rests on a single answer.
 
     >>> f = from_python(lambda b: b[:, 0] & b[:, 1], 2, bits=True)
     >>> f([[-1, -1], [1, -1]]).tolist()
@@ -109,7 +116,9 @@ def from_python(
     """
     _check_function(fn)
     n = check_n(n)
-    return PythonOracle(fn, n, check_names(names, n), bool(bits), check_integer("batch_size", batch_size, 1))
+    return PythonOracle(
+        fn, n, check_names(names, n), bool(bits), check_integer("batch_size", batch_size, 1), bool(random)
+    )
 
 
 def _check_function(fn: Any) -> None:

@@ -45,8 +45,11 @@ class _Round:
     redraw: Bool[Array, ""]
 
 
-def find_peaks(pool: Pool, spectra: Spectra) -> Peaks:
-    """The heaviest bucket in each of PEAKS classes: as good as the top ones, and far cheaper to find."""
+def find_peaks(pool: Pool, spectra: Spectra) -> tuple[Peaks, Float[Array, ""]]:
+    """The peaks that all cosets but one can match, and the size that two cosets reach.
+
+    They are the heaviest bucket in each of PEAKS classes: as good as the top ones, and far cheaper to find.
+    """
 
     def scan_tile(index: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
         places = index * pool.tile + jnp.arange(pool.tile, dtype=jnp.int32)
@@ -58,11 +61,12 @@ def find_peaks(pool: Pool, spectra: Spectra) -> Peaks:
     tiles = -(-spectra.buckets // pool.tile)
     sizes, places = jax.lax.fori_loop(jnp.int32(0), tiles, scan_tile, (none, none.astype(jnp.int32)))
     # A heavy set shows in every coset, while chance or a pile of light sets makes one or two stand out.
-    coset = jax.lax.top_k(sizes.max(1), COSETS - 1)[1][-1]
+    tops, by_top = jax.lax.top_k(sizes.max(1), COSETS - 1)
+    coset = by_top[-1]
     classes = sizes[coset].reshape(-1, PEAKS)
     _, order = jax.lax.top_k(classes.max(0), PEAKS)
     buckets = places[coset, jnp.argmax(classes, 0)[order] * PEAKS + order]
-    return Peaks(pool.cosets[coset], buckets.astype(jnp.uint32), spectra.table[coset, buckets])
+    return Peaks(pool.cosets[coset], buckets.astype(jnp.uint32), spectra.table[coset, buckets]), tops[1]
 
 
 def prefix_length(peaks: Peaks, spread: Array, effort: Array) -> Int32[Array, ""]:

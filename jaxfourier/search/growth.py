@@ -1,11 +1,14 @@
 """Growth: guess sets near those already held, and score each guess by looking it up in the pool's spectra."""
 
+import functools
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
+from jaxfourier.core.sizes import power_below
 from jaxfourier.fourier.bits import hashed_words, xor_reduce
 from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial
@@ -18,7 +21,7 @@ _DETOUR_TERMS = 64
 # The squared mean of the cosets' votes over their mean square. A set that merely shares buckets with heavy
 # sets in two cosets reaches 0.5. A true set whose subcube one coset happens to miss reaches 0.75.
 _AGREEMENT = 0.73
-_BASES_PER_BLOCK = 256
+_GUESSES_PER_BLOCK = 1 << 19  # what stays in the cache
 _HEAT = 8  # guesses first compete in heats of this many, which makes `top_k` as many times cheaper
 
 
@@ -95,12 +98,11 @@ def _best_pairs(
     scores = jnp.where(believed, jnp.abs(mean), 0).ravel()
 
     heat = _HEAT if len(scores) >= 4 * _HEAT * count else 1
-    # Each score carries its lane in its lowest bits. Adding 1 keeps those bits of a zero from being flushed.
-    lanes = (scores + 1).view(jnp.int32).reshape(heat, -1) & -heat | jnp.arange(heat, dtype=jnp.int32)[:, None]
-    winners = lanes.view(jnp.float32).max(0)
-    best, place = jax.lax.top_k(winners, min(count, len(winners)))
-    sizes = (best.view(jnp.int32) & -heat).view(jnp.float32) - 1
-    place += (best.view(jnp.int32) & (heat - 1)) * len(winners)
+    # Positive floats order like their bits, so each score can carry its lane in the lowest of them.
+    lanes = scores.view(jnp.int32).reshape(heat, -1) & -heat
+    winners = functools.reduce(jnp.maximum, [lane | index for index, lane in enumerate(lanes)])
+    sizes, place = jax.lax.top_k((winners & -heat).view(jnp.float32), min(count, len(winners)))
+    place += (winners[place] & (heat - 1)) * len(winners)
     return sizes, place // right.shape[1], place % right.shape[1]
 
 
@@ -108,22 +110,23 @@ def _best_neighbours(
     pool: Pool, spectra: Spectra, bases: Sets, floors: Array, leads: int, live: Array, count: int
 ) -> Guesses:
     n = pool.cosets.shape[1]
+    each = min(max(power_below(_GUESSES_PER_BLOCK / n), 32), 256)  # bases in a block
     toggles = jnp.pad(pool.cosets, [(0, 0), (0, 1)])  # the last toggles nothing
-    padding = -len(bases) % _BASES_PER_BLOCK
-    blocks = jnp.pad(bases, [(0, padding), (0, 0)]).reshape(-1, _BASES_PER_BLOCK, bases.shape[1])
-    floors = jnp.pad(floors, (0, padding), constant_values=jnp.inf).reshape(-1, _BASES_PER_BLOCK)
+    padding = -len(bases) % each
+    blocks = jnp.pad(bases, [(0, padding), (0, 0)]).reshape(-1, each, bases.shape[1])
+    floors = jnp.pad(floors, (0, padding), constant_values=jnp.inf).reshape(-1, each)
 
     def keep_best(block: Array, best: Guesses) -> Guesses:
         hashes = hash_sets(pool.cosets, blocks[block])
-        is_lead = (block == 0) & (jnp.arange(_BASES_PER_BLOCK) < leads)
+        is_lead = (block == 0) & (jnp.arange(each) < leads)
         trusted = is_lead & (jnp.arange(n + 1) == n)[:, None]  # decoding vouches for it already
-        sizes, variable, base = _best_pairs(spectra, toggles, hashes, floors[block], trusted, _BASES_PER_BLOCK)
+        sizes, variable, base = _best_pairs(spectra, toggles, hashes, floors[block], trusted, min(count, 256))
         sets = jnp.concatenate([best.sets, blocks[block][base] ^ singletons(variable, n)])
         sizes, place = jax.lax.top_k(jnp.concatenate([best.sizes, sizes]), count)
         return Guesses(sets[place], sizes)
 
     none = Guesses(jnp.zeros((count, bases.shape[1]), jnp.uint32), jnp.zeros(count, jnp.float32))
-    return jax.lax.fori_loop(jnp.int32(0), -(-live // _BASES_PER_BLOCK), keep_best, none)
+    return jax.lax.fori_loop(jnp.int32(0), -(-live // each), keep_best, none)
 
 
 def _best_in_junta(pool: Pool, spectra: Spectra, anchor: Array, variables: Sets, floor: Array, count: int) -> Guesses:

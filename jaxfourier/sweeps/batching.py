@@ -1,11 +1,13 @@
 """Running a group of runs that share one program, a chunk at a time, on every device of every host."""
 
+import hashlib
 import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jax import Array
 from jax.sharding import AxisType, Mesh, NamedSharding
@@ -15,6 +17,7 @@ from jax.tree_util import Partial
 from jaxfourier.core.ledger import BadLabel
 from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.core.status import Status
+from jaxfourier.fourier.points import Points
 from jaxfourier.learners.method import Goal, Method
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
@@ -45,13 +48,14 @@ class Runner:
 def make_runner(target: Target, plan: Plan, runs: int) -> Runner:
     # A Partial is a pytree: its function is static and its arguments are traced.
     target = target if isinstance(target, Oracle | Partial) else Partial(target)
-    if not _can_trace(target):
+    digest = _digest(target)
+    if digest is None:
         return Runner(jax.process_count(), lambda seeds, goals: _one_on_each_host(target, plan, seeds, goals))
     mesh = jax.make_mesh((jax.device_count(),), (_AXIS,), (AxisType.Auto,))
     placed = _place(target, mesh, Spec())
 
     def arguments(seeds: np.ndarray, goals: Goal) -> tuple[Any, ...]:
-        return plan.method, mesh, placed, *_place((seeds, goals), mesh, Spec(_AXIS))
+        return plan.method, mesh, digest, placed, *_place((seeds, goals), mesh, Spec(_AXIS))
 
     def bytes_needed(lanes: int) -> int:
         ones: Any = np.ones(lanes * mesh.size, np.float32)
@@ -86,11 +90,29 @@ def _spare_bytes() -> int | None:
     return int(hosts.from_each(np.array([device.memory_stats()["bytes_limit"]])).min()) // 2
 
 
-def _can_trace(target: Target) -> bool:
+def _digest(target: Target) -> str | None:
+    """What a target's function computes now, or None if it cannot be traced.
+
+    `jit` knows a function by identity, and would reuse its program after a variable that it reads has changed.
+    """
+    if isinstance(target, Oracle):
+        return "" if target.traceable else None
+
+    def ask(target: Target, key: Array) -> Array | None:
+        oracle = oracle_for(target, key)
+        return oracle.label(Points(jnp.zeros((oracle.n, 1), jnp.uint32), 1), key) if oracle.traceable else None
+
     try:
-        return jax.eval_shape(oracle_for, target, jax.random.key(0)).traceable
+        program = jax.make_jaxpr(ask)(target, jax.random.key(0))
     except TypeError:  # it needs the value of its key, or of an argument
-        return False
+        return None
+    if not program.out_avals:
+        return None
+    digest = hashlib.sha256(str(program).encode())
+    for constant in program.consts:
+        is_key = jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
+        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
+    return digest.hexdigest()
 
 
 def _place(arrays: Any, mesh: Mesh, spec: Spec) -> Any:
@@ -101,8 +123,8 @@ def _place(arrays: Any, mesh: Mesh, spec: Spec) -> Any:
     return jax.tree.map(place, arrays) if jax.process_count() > 1 else jax.device_put(arrays, NamedSharding(mesh, spec))
 
 
-@jax.jit(static_argnums=(0, 1))
-def _run_chunk(method: Method, mesh: Mesh, target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
+@jax.jit(static_argnums=(0, 1, 2))
+def _run_chunk(method: Method, mesh: Mesh, digest: str, target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
     def one(target: Target, seed: Array, goal: Goal) -> tuple[Any, ...]:
         key = jax.random.key(seed)
         return _essentials(run_whole(method, oracle_for(target, key), key, goal, True)[0])

@@ -68,10 +68,10 @@ def make_grid(
     )
     plans = {}
     for name, target in targets.items():
-        n = oracle_for(target, jax.random.key(int(seed_array[0]))).n
+        first = oracle_for(target, jax.random.key(int(seed_array[0])))
         for one_mode, budget, one_t, one_eps in itertools.product(modes, budgets, ts, epss):
-            chosen = choose_plan(n, one_t, one_eps, delta, one_mode, budget, plan)
-            plans[Setting(name, n, one_t, one_eps, chosen.mode, budget)] = chosen
+            chosen = choose_plan(first, one_t, one_eps, delta, one_mode, budget, plan)
+            plans[Setting(name, first.n, one_t, one_eps, chosen.mode, budget)] = chosen
     return Grid(targets, tuple(plans), tuple(plans.values()), seed_array, plan)
 
 

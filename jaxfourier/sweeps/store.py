@@ -58,7 +58,7 @@ class Store:
         whole = 0
         if self._file.seek(0, os.SEEK_END):
             with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                whole = content.rfind(b"\n") + 1
+                whole = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
         self._file.truncate(whole)
         if not whole:
             self._write([FIELDS])

@@ -40,6 +40,7 @@ def test_ascii_as_people_save_it(tmp_path, saved):
 
 
 def test_a_single_output_needs_no_target(tmp_path):
+    assert truth(load(tmp_path, BINARY_AND + b"cn\x00\x00\x04top\n")) == [0, 0, 0, 1]  # a comment with no line end
     assert truth(load(tmp_path, BINARY_AND)) == [0, 0, 0, 1]
     assert truth(load(tmp_path, b"aag 1 1 0 1 0\n2\n3")) == [1, 0]
 

@@ -53,7 +53,8 @@ AS_SAVED = {
     "numbers sort as numbers": table(pair=(9, 10)),
     "any order": table([ROWS[0], *ROWS[:0:-1]]),
     "row numbers": table([[str(i or ""), *row] for i, row in enumerate(ROWS)]),
-    "row names with no title": table([ROWS[0], *([f"r{i}", *row] for i, row in enumerate(ROWS[1:]))]),
+    "genotypes by case": table(pair=("AA", "aa")),
+    "bars in the row names": table([[f"sp|{i}" if i else "id", *row] for i, row in enumerate(ROWS)]),
     "a constant column": table([[lab, *row] for lab, row in zip(["lab"] + ["x"] * 8, ROWS, strict=True)]),
     "pasted twice": table() * 2,
     "replicates": table([*ROWS[:-1], [1, 1, 1, 7.0], [1, 1, 1, 9.0]]),
@@ -85,9 +86,9 @@ def test_gzip_excel_no_header_and_choosing_the_label(tmp_path):
     assert [f.names for f in oracles] == [NAMES] * 4 + [None]
 
 
-@pytest.mark.parametrize("pair", [(0, 1), ("1", "-1"), ("no", "YES"), ("benign", "malignant")])
+@pytest.mark.parametrize("pair", [(0, 1), ("1", "-1"), ("no", "YES"), ("benign", "malignant"), ("+", "-")])
 def test_a_two_valued_label_becomes_signs(tmp_path, pair):
-    rows = f"0,1,2\n0,0,{pair[0]}\n1,0,{pair[0]}\n0,1,{pair[0]}\n1,1,{pair[1]}\n"  # as pandas names columns
+    rows = f"0,1,2\n0,0,{pair[0]}\n1,0,{pair[0]}\n0,1,{pair[0]}\n1,1,{pair[1]}\n1,1,\n"  # as pandas names columns
     assert jf.load_samples(write(tmp_path, rows)).y.tolist() == [1, 1, 1, -1]
 
 
@@ -119,6 +120,10 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
         ("t.csv", "a,b,y\n", "one distinct row"),
         ("t.csv", table() + ",,,99\n", "line 10 has no value"),
         ("t.csv", "".join(f"{i / 7},{i % 2},{i}\n" for i in range(16)), "index 0 looks more like a label"),
+        ("t.csv", "id,a,y\nr1,0,0,53\nr2,1,0,71\nr3,1,0,72\n", "line 2 has more cells"),
+        ("t.csv", table([[row[3], *row[:3]] for row in ROWS]), "'score' looks more like a label"),
+        ("t.csv", "a;y\n0;987\n1;1.234\n", "line 3: .*thousands"),
+        ("t.csv", "g,b,y\nAA,0,1\nAa,1,2\naa,0,3\naa,1,4\n", "'g' has 3 values"),
         ("t.csv", "1\n0\n", "one column"),
         ("t.csv", table(ROWS[:-1]), "incomplete, with 7 .*load_samples"),
         ("t.csv", table().replace("0,1,0,", "0,2,0,"), "'b' has 3 values.*line 4"),

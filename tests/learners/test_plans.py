@@ -14,6 +14,7 @@ PLAN = jf.make_plan(64, t=8, eps=0.05)
         ({"t": 0.5}, "t must be"),
         ({"t": float("nan")}, "t must be"),
         ({"t": [4, 8]}, "one number"),
+        ({"eps": 1e-200}, "float32"),
         ({"eps": 0}, "eps must be"),
         ({"eps": "0.1"}, "eps must be"),
         ({"delta": 1}, "delta must be"),

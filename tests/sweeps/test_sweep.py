@@ -68,6 +68,17 @@ def test_a_run_does_not_depend_on_its_neighbours_and_the_summary_is_theirs(compi
     assert (summary["runs"], summary["converged"], summary["queries_mean"]) == (150, 150, 16)
 
 
+def test_a_target_that_reads_a_changed_variable_is_not_stale():
+    table = TABLE
+
+    def target(key):
+        return jf.from_table(table)
+
+    assert sweep(target).to_records() == sweep(F).to_records()
+    table = np.ones(16)
+    assert {record["error"] for record in sweep(target).to_records()} == {0}
+
+
 def test_a_bad_run_sinks_no_other_and_names_stay_text(tmp_path):
     targets = {"=1+1": jf.from_table(np.zeros(16)), "007": counted([], np.zeros(16)), 'é, "good"': F}
     records = sweep(targets, [0], t=1, out=tmp_path).to_records()
@@ -84,6 +95,8 @@ def test_a_file_cut_anywhere_is_completed(tmp_path):
         path.write_bytes(whole[:length])
         assert sweep(out=tmp_path).to_records() == want
         assert path.read_bytes() == whole
+    path.write_bytes(whole.replace(b"\n", b"\r"))  # as a spreadsheet may save it
+    assert sweep(out=tmp_path).to_records() == want and b"\n" not in path.read_bytes()
 
 
 def test_an_interrupted_sweep_does_only_what_is_missing_and_more_seeds_extend_it(tmp_path):
@@ -179,6 +192,7 @@ def test_format_version_1_still_opens(tmp_path):
         ({"eps": [0.1, 0]}, "eps must be"),
         ({"mode": ["dense", "fast"]}, "'sparse' or 'dense'"),
         ({"max_queries": [100, 3]}, "too small"),
+        ({"oracle": jf.with_flips(jax.random.key(0), F, 0.1, persistent=False), "max_queries": 16}, "too small"),
         ({"oracle": {"two\nlines": F}}, "one line"),
         ({"oracle": lambda key: 3}, "expected an oracle"),
     ],
