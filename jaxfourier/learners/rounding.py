@@ -32,7 +32,7 @@ def best_threshold(sums: Float[Array, " thresholds+1"], samples: Array | int) ->
     grid = _threshold(jnp.arange(thresholds, dtype=jnp.float32), thresholds)
     agreement = sums.sum() - 2 * jnp.cumsum(sums)[:-1]
     best = jnp.argmin(jnp.where(agreement == agreement.max(), jnp.abs(grid), jnp.inf))
-    return grid[best], (1 - agreement[best] / samples) / 2
+    return grid[best], (samples - agreement[best]) / (2 * samples)
 
 
 def _threshold(index: Array, thresholds: int) -> Array:

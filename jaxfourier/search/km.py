@@ -62,10 +62,9 @@ def km(
     If `max_queries` is too few for that, a smaller search runs, and its status is `BUDGET_SPENT`. `degree`
     is a hint that the large terms have at most that many variables. The guarantee never rests on it.
 
-    >>> from jaxfourier import from_jax
-    >>> f = from_jax(lambda x: x[:, 3] * x[:, 50], 64)
-    >>> km(jax.random.key(0), f, theta=0.5).polynomial.to_dict()
-    {(3, 50): 1.0}
+    >>> from jaxfourier import from_table
+    >>> km(jax.random.key(0), from_table([1, -1, -1, 1]), theta=0.5).polynomial.to_dict()
+    {(0, 1): 1.0}
     """
     check_oracle(oracle)
     check_untraced(theta=theta, delta=delta, bound=bound)

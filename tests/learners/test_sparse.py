@@ -50,7 +50,7 @@ def test_noisy_and_masked_trees(rate, parity, most_queries):
         fit = learn(f, seed)
         assert fit.status == jf.Status.CONVERGED
         assert excess_error(fit, clean, rate) <= EPS
-        assert np.abs(fit.polynomial(X) - f(X)).mean() <= 2 * rate + 2 * EPS
+        assert brute.loss(np.asarray(fit.polynomial(X)), (1 - 2 * rate) * np.asarray(clean(X))) <= 2 * rate + 2 * EPS
         assert fit.polynomial.l1() <= 16.001 and fit.error_interval[1] - fit.error_interval[0] <= 2 * EPS
         queries.append(int(fit.queries))
     assert np.median(queries) <= most_queries
@@ -90,13 +90,6 @@ def test_sparse_matches_dense(t):
         assert sparse.polynomial.l1() <= t * 1.0001
 
 
-def test_a_sweep_agrees_with_single_runs():
-    f = target(1, rate=0.1)[1]
-    for record in jf.sweep(f, seeds=[5, 0, 2**32 - 1], t=[4, 16], eps=EPS).to_records():
-        fit = jf.agnostic_learn(jax.random.key(record["seed"]), f, t=record["t"], eps=EPS)
-        assert (record["error"], record["queries"], record["steps"]) == (fit.error, fit.queries, fit.steps)
-
-
 def test_the_interval_covers():
     misses = 0
     for seed in range(60):
@@ -125,15 +118,18 @@ def test_labels_that_are_not_signs_are_refused():
         learn(target(table=[1, np.nan])[1])
 
 
-def test_under_vmap_over_everything():
-    oracles = [target(seed, rate=0.1)[1] for seed in (1, 2)] + [target(table=[0, 1])[1]]
-    ts, epss = [16, 4, 16], [0.02, 0.05, 0.02]
-    stacked = jax.tree.map(lambda *leaves: jnp.stack(leaves), *oracles)
-    run = jax.jit(jax.vmap(lambda key, f, t, eps: jf.agnostic_learn(key, f, t=t, eps=eps, plan=PLAN)))
-    fits = run(jax.vmap(jax.random.key)(jnp.arange(3)), stacked, jnp.array(ts), jnp.array(epss))
-    assert fits.status.tolist() == [jf.Status.CONVERGED, jf.Status.CONVERGED, jf.Status.BAD_ORACLE]
-    for i in range(2):
-        assert fits.error[i] == pytest.approx(float(learn(oracles[i], i, ts[i], epss[i]).error), abs=0.01)
+def test_a_vmapped_sweep_agrees_with_single_runs(monkeypatch):
+    """As on an accelerator: the key, t, eps and the oracle's arrays all differ within one batch."""
+    monkeypatch.setattr("jaxfourier.sweeps.batching.choose_lanes", lambda *_: 8)
+    clean, _ = target(1)
+
+    def noisy(key):
+        return jf.with_flips(key, clean, 0.1)
+
+    for record in jf.sweep(noisy, seeds=[5, 2**32 - 1], t=[4, 16], eps=[EPS, 0.05], plan=PLAN).to_records():
+        fit = learn(noisy(jax.random.key(record["seed"])), record["seed"], record["t"], record["eps"])
+        assert (record["status"], record["queries"]) == ("converged", fit.queries)
+        assert record["loss"] == pytest.approx(float(fit.loss), abs=0.002)
 
 
 def test_a_python_oracle_on_a_budget_is_counted_cut_short_and_watched():

@@ -40,11 +40,11 @@ def test_the_sparse_loop_is_the_papers():
 
 def test_the_sparse_loop_really_searches_at_large_n():
     f = jf.with_flips(KEY, jf.from_jax(lambda x: x[:, 31] * x[:, 32] * x[:, 39], 40), 0.1)
-    plan = jf.textbook_plan(40, steps=4, eta=0.4, theta=0.35)
+    plan = jf.textbook_plan(40, steps=3, eta=0.5, theta=0.35)
     fit = jf.agnostic_learn(KEY, f, t=1, eps=0.02, plan=plan)
     assert fit.polynomial.to_dict() == pytest.approx({(31, 32, 39): 1})
     assert fit.error == pytest.approx(0.1, abs=0.02)
-    assert 4 * 41 * 1024 < fit.queries <= plan.max_queries
+    assert 3 * 41 * 1024 < fit.queries <= plan.max_queries
 
 
 def test_trap_too_small_a_step_gets_nowhere():

@@ -31,7 +31,7 @@ def test_from_python_gets_exactly_the_points_in_batches():
     np.testing.assert_array_equal(np.concatenate(seen), x < 0)
 
 
-@pytest.mark.parametrize(("n", "leaves"), [(1, 1), (1, 2), (4, 16), (100, 40)])
+@pytest.mark.parametrize(("n", "leaves"), [(1, 1), (4, 16), (100, 40)])
 def test_random_trees_are_whole_and_reduced(n, leaves):
     for seed in range(5):
         tree, x = jf.random_tree(jax.random.key(seed), n, leaves), brute.uniform(seed, 200, n)

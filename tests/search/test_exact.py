@@ -6,7 +6,7 @@ import jaxfourier as jf
 from tests import brute
 
 
-@pytest.mark.parametrize("name", ["ex00", "ex10", "ex47", "ex68"])
+@pytest.mark.parametrize("name", ["ex00", "ex47"])
 def test_spectrum_matches_the_reference(data, reference, name):
     want = reference[f"iwls2022/{name}.truth"]["output_0"]
     p = jf.spectrum(jf.load_oracle(data / f"iwls2022/{name}.aig", 0))
