@@ -12,7 +12,7 @@ import typer
 
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
-from jaxfourier.cli.output import keep, output
+from jaxfourier.cli.output import keeping, output
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import is_black_box, open_source
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
@@ -108,8 +108,9 @@ def spectrum(
                 found = km(jax.random.key(seed), oracle, theta=theta, delta=delta, bound=bound, **limits)
                 result = replace(found, polynomial=_up_to(degree, found.polynomial))
         totals = report.totals(polynomial_of(result))
-        out.show(fields_of(result, top) | totals, f"{source.title}\n\n{report.spectrum(result, totals, top, theta)}")
-        keep(result, replace(source.function, label_levels=None), save, plot)
+        text = f"{source.title}\n\n{report.spectrum(result, totals, top, theta)}"
+        with keeping(result, replace(source.function, label_levels=None), save, plot):
+            out.show(fields_of(result, top) | totals, text)
 
 
 def _exact(function: Function, max_queries: int | None) -> Polynomial:
@@ -143,14 +144,12 @@ def predict(
         with naming(points):
             x = read_points(points, p.n, p.names, saved.levels)
         values = np.asarray(result.predict(x), int) if isinstance(result, Fit) else np.asarray(p(x))
-        columns = {"prediction": values.tolist()}
-        if isinstance(result, Fit) and saved.label_levels not in (None, SIGNS):
-            columns["label"] = [(saved.label_levels or BITS)[value < 0] for value in columns["prediction"]]
+        fields, rows = {"n": p.n, "predictions": values.tolist()}, [["prediction"], *([str(value)] for value in values)]
+        if isinstance(result, Fit) and saved.label_levels and saved.label_levels != SIGNS:
+            fields["labels"] = labels = [saved.label_levels[value < 0] for value in values.tolist()]
+            cells = {label: label if label in BITS else as_cell(as_text(label)) for label in saved.label_levels}
+            for row, cell in zip(rows, ["label", *(cells[label] for label in labels)], strict=True):
+                row.append(cell)
         text = io.StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(columns)
-        cells = {label: label if label in BITS else as_cell(as_text(label)) for label in saved.label_levels or ()}
-        writer.writerows(
-            zip(map(str, values), *([map(cells.get, columns["label"])] if "label" in columns else []), strict=False)
-        )
-        out.show({"n": p.n} | {f"{name}s": column for name, column in columns.items()}, text.getvalue().rstrip())
+        csv.writer(text, lineterminator="\n").writerows(rows)
+        out.show(fields, text.getvalue().rstrip())

@@ -11,7 +11,7 @@ import typer
 from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
-from jaxfourier.cli.output import Output, keep, output
+from jaxfourier.cli.output import Output, keeping, output
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_source
 from jaxfourier.core.counter import QueryCount
@@ -138,7 +138,7 @@ def _learn(out: Output, source: Source, plan: Plan, seed: int, save: Path | None
         fit, stopped = replace(stop.fit, polynomial=replace(stop.fit.polynomial, names=oracle.names)), True
         if source.meter:
             fit = replace(fit, queries=QueryCount.of(source.meter.queries))
-    out.show(fields_of(fit) | {"interrupted": stopped}, f"{source.title}\n\n{report.fit(fit, plan, stopped)}")
-    keep(fit, source.function, save, plot)
+    with keeping(fit, source.function, save, plot):
+        out.show(fields_of(fit) | {"interrupted": stopped}, f"{source.title}\n\n{report.fit(fit, plan, stopped)}")
     if stopped:
         raise typer.Exit(INTERRUPTED)

@@ -40,8 +40,13 @@ def output(as_json: bool) -> Iterator[Output]:
         yield out
 
 
-def keep(result: Result, function: Function, save: Path | None, picture: Path | None) -> None:
-    if save:
-        save_model(save, Model(result, function.levels, function.label_levels))
-    if picture:
-        plot.overview(result).savefig(picture)
+@contextmanager
+def keeping(result: Result, function: Function, save: Path | None, picture: Path | None) -> Iterator[None]:
+    """Save and draw after printing, even if that fails, as it does when the output is piped into `head`."""
+    try:
+        yield
+    finally:
+        if save:
+            save_model(save, Model(result, function.levels, function.label_levels))
+        if picture:
+            plot.overview(result).savefig(picture)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
@@ -92,6 +93,10 @@ def from_jax(
     """
     _check_function(fn)
     n = check_n(n)
+    try:
+        params = jax.tree.map(jnp.asarray, params)  # a NumPy array cannot be indexed by a traced one
+    except TypeError as error:
+        raise ValueError("params must be a pytree of numbers and arrays: put anything else in a closure") from error
     return JaxOracle(params, fn, n, check_names(names, n), bool(random))
 
 
