@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_key
@@ -36,6 +37,10 @@ class Oracle:
     def without_noise(self) -> "Oracle":
         """Internal: the oracle of the mean labels where those are known, and otherwise this one."""
         return self
+
+    def reads(self) -> np.ndarray:
+        """Internal: the inputs that the labels can depend on, rising. Certificates rest on it, so in doubt, all."""
+        return np.arange(self.n)
 
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         """Internal: float32 values at packed points."""

@@ -33,6 +33,10 @@ class CircuitOracle(Oracle):
     n: int = static()
     names: tuple[str, ...] | None = static()
 
+    def reads(self) -> np.ndarray:
+        wires = np.unique(np.append(np.asarray(self.gates), np.asarray(self.output)) >> 1)
+        return wires[(wires >= 1) & (wires <= self.n)] - 1
+
     @jax.jit
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         wires = self.n + self.gates.size // 2

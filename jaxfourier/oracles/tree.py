@@ -1,21 +1,29 @@
 """Decision trees."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.checks import check_integer, check_key, check_n
-from jaxfourier.core.pytree import pytree, static
+from jaxfourier.core.pytree import is_readable, pytree, static
 from jaxfourier.fourier.bits import WORD, signs
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
 
 LEAF = -1
+SIGNS = "+1", "-1"
+Words = tuple[str, str]  # for +1 and for -1
 
 
 @pytree
 class DecisionTree(Oracle):
     """A decision tree, which is an oracle too. `leaves` is its number of leaves; its arrays are unstable.
+
+    `print(tree)` gives its rules, with the inputs' names and indices.
 
     Node 0 is the root. An inner node reads `variable[node]` and goes to `first_child[node]` on +1 and to the
     next node on -1. A leaf has `variable` -1 and answers `value[node]`.
@@ -31,6 +39,14 @@ class DecisionTree(Oracle):
     def leaves(self) -> int:
         return (self.variable.shape[-1] + 1) // 2
 
+    def to_graphviz(self) -> str:
+        """The tree in the DOT language. Write it to `tree.dot`, and draw it with `dot -Tsvg tree.dot`."""
+        return graphviz(self)
+
+    def reads(self) -> np.ndarray:
+        variable = np.asarray(self.variable)
+        return np.unique(variable[variable != LEAF])
+
     @jax.jit
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         point = jnp.arange(points.count, dtype=jnp.uint32)
@@ -45,6 +61,74 @@ class DecisionTree(Oracle):
 
     def __repr__(self) -> str:
         return f"DecisionTree(n={self.n}, leaves={self.leaves})"
+
+    def __str__(self) -> str:
+        return rules(self) if _is_one_tree(self) else repr(self)
+
+
+@dataclass(frozen=True)
+class Line:
+    """A node in words, safe to print."""
+
+    node: int
+    parent: int  # -1 for the root
+    depth: int
+    answer: str  # to the parent's question
+    text: str  # its own question, or its label
+    value: float | None  # of a leaf
+
+
+def outline(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> Iterator[Line]:
+    """The nodes, depth first. `levels` has words for each input's two values, and `labels` for the label's."""
+    if not _is_one_tree(tree):
+        raise ValueError("expected one finished tree: of many, pick one with jax.tree.map(lambda a: a[0], tree)")
+    variables, children, values = (np.asarray(a).tolist() for a in (tree.variable, tree.first_child, tree.value))
+    waiting = [(0, -1, 0, "")]
+    while waiting:
+        node, parent, depth, answer = waiting.pop()
+        variable, value = variables[node], values[node]
+        if variable == LEAF:
+            label = (labels or SIGNS)[value < 0] if abs(value) == 1 else f"{value:+g}"
+            yield Line(node, parent, depth, answer, _inert(label), value)
+            continue
+        name = f"x{variable}" if tree.names is None else tree.names[variable]
+        yield Line(node, parent, depth, answer, _inert(name) + f" (x{variable})" * (name != f"x{variable}"), None)
+        answers = levels[variable] if levels else SIGNS
+        waiting += [(children[node] + bit, node, depth + 1, _inert(answers[bit])) for bit in (1, 0)]
+
+
+def rules(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
+    lines = {line.node: line for line in outline(tree, levels, labels)}
+    branches = [
+        f"{'|   ' * (line.depth - 1)}{lines[line.parent].text} = {line.answer}"
+        + f" -> {line.text}" * (line.value is not None)
+        for line in lines.values()
+        if line.depth
+    ]
+    return "\n".join(branches) or f"always {lines[0].text}"
+
+
+def graphviz(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
+    statements = ["ordering=out"]
+    for line in outline(tree, levels, labels):
+        shape = "box" if line.value is None else "ellipse"
+        statements.append(f"{line.node} [label={_quoted(line.text)}, shape={shape}]")
+        statements += [f"{line.parent} -> {line.node} [label={_quoted(line.answer)}]"] * (line.depth > 0)
+    return "digraph tree {\n" + "".join(f"  {statement};\n" for statement in statements) + "}\n"
+
+
+def _is_one_tree(tree: DecisionTree) -> bool:
+    return all(is_readable(a) and a.ndim == 1 for a in (tree.variable, tree.first_child, tree.value))
+
+
+def _inert(name: str) -> str:
+    """With anything that a terminal would obey spelled out."""
+    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in name)
+
+
+def _quoted(text: str) -> str:
+    """Graphviz reads backslash codes and HTML entities even inside quotes."""
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") + '"'
 
 
 def random_tree(key: Array, n: int, leaves: int) -> DecisionTree:

@@ -1,0 +1,97 @@
+"""Queries from the host, where the tree functions do their work."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.checks import check_integer
+from jaxfourier.core.driver import Driver
+from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.core.sizes import power_below
+from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.fourier.points import Points
+from jaxfourier.oracles.base import Oracle, check_oracle
+
+_LARGEST_BATCH = 8192
+_FEWEST_BATCHES = 128  # in a budget, so that little of it goes to filling up batches
+_BITS_IN_FLIGHT = 1 << 24
+
+
+def check_problem(function: str, oracle: Oracle, t: Any, *others: Any) -> int:
+    """The number of leaves, once it is clear that the call is not traced."""
+    check_oracle(oracle)
+    if not is_concrete((oracle, t, others, jnp.zeros((), jnp.int32))):  # under jit even a constant is traced
+        raise ValueError(
+            f"{function} works on the host and cannot run under jit or vmap: call it outside them, "
+            "in a Python loop for many runs"
+        )
+    return check_integer("t, the number of leaves,", t, 1)
+
+
+class Asker:
+    """Counted and checked queries, on the `variables` that the oracle may read. Callers number those from 0.
+
+    Every call of the oracle has the same size, since each new size would compile again.
+    """
+
+    def __init__(self, key: Array, oracle: Oracle, budget: int, bound: float | None = None) -> None:
+        self.oracle, self.budget, self.queries = oracle, budget, 0
+        self.variables = variables_read(oracle)
+        self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
+        self.luck = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        self._ledger = Ledger.open(key, bound)
+
+    @property
+    def k(self) -> int:
+        return len(self.variables)
+
+    @property
+    def left(self) -> int:
+        """The queries that remain, in whole batches."""
+        return (self.budget - self.queries) // self.batch * self.batch
+
+    def uniform(self, count: int) -> np.ndarray:
+        return self.luck.integers(1 << WORD, size=(self.k, words_for(count)), dtype=np.uint32)
+
+    def ask(self, words: np.ndarray) -> np.ndarray:
+        """The values at whole batches of points, packed as [variables, words]."""
+        return np.concatenate([self._ask(batch) for batch in np.hsplit(words, words.shape[1] // words_for(self.batch))])
+
+    def _ask(self, words: np.ndarray) -> np.ndarray:
+        assert self.queries + self.batch <= self.budget
+        points = Points(jnp.asarray(widened(words, self.variables, self.oracle.n)), self.batch)
+        values, self._ledger = Driver(self.oracle).ask(self._ledger, points)
+        self._ledger.raise_if_bad()
+        self.queries += self.batch
+        return np.asarray(values)
+
+
+def variables_read(oracle: Oracle) -> np.ndarray:
+    read = oracle.reads()
+    return read if len(read) else np.zeros(1, int)
+
+
+def widened(words: np.ndarray, variables: np.ndarray, n: int) -> np.ndarray:
+    """Points on some variables as points on all n. The others are +1."""
+    everything = np.zeros((n, words.shape[1]), np.uint32)
+    everything[variables] = words
+    return everything
+
+
+def pack(bits: np.ndarray) -> np.ndarray:
+    """The last axis, a multiple of 32 long, as words."""
+    return np.packbits(bits, axis=-1, bitorder="little").view("<u4")
+
+
+def unpack(words: np.ndarray) -> np.ndarray:
+    return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=-1, bitorder="little")
+
+
+def every_point(k: int) -> np.ndarray:
+    """The 2**k points in table order, packed. Fewer than 32 repeat to fill a word."""
+    within, starts = np.arange(WORD), WORD * np.arange(words_for(1 << k), dtype=np.uint32)
+    return np.stack([pack(within >> i & 1) | -(starts >> i & 1) for i in range(k)])

@@ -1,0 +1,42 @@
+"""Trees on the host, as nested tuples: a leaf is +1 or -1, and an inner node is (variable, on +1, on -1)."""
+
+import jax.numpy as jnp
+import numpy as np
+
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.tree import LEAF, DecisionTree
+
+Nested = int | tuple[int, "Nested", "Nested"]
+
+
+def count_leaves(tree: Nested) -> int:
+    return 1 if isinstance(tree, int) else count_leaves(tree[1]) + count_leaves(tree[2])
+
+
+def renamed(tree: Nested, variables: np.ndarray) -> Nested:
+    if isinstance(tree, int):
+        return tree
+    return int(variables[tree[0]]), renamed(tree[1], variables), renamed(tree[2], variables)
+
+
+def says_minus(tree: Nested, words: np.ndarray) -> np.ndarray:
+    """Where the tree answers -1, packed like the points' `words`."""
+    if isinstance(tree, int):
+        nowhere = np.zeros_like(words[0])
+        return ~nowhere if tree < 0 else nowhere
+    bits = words[tree[0]]
+    return says_minus(tree[1], words) & ~bits | says_minus(tree[2], words) & bits
+
+
+def as_decision_tree(tree: Nested, oracle: Oracle) -> DecisionTree:
+    nodes, rows = [tree], []
+    for node in nodes:  # breadth first: the list grows as it is read
+        if isinstance(node, int):
+            rows.append((LEAF, 0, node))
+        else:
+            rows.append((node[0], len(nodes), 0))
+            nodes += node[1:]
+    variable, first_child, value = np.array(rows, np.int32).T
+    return DecisionTree(
+        jnp.asarray(variable), jnp.asarray(first_child), jnp.asarray(value.astype(np.float32)), oracle.n, oracle.names
+    )

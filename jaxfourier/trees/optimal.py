@@ -1,0 +1,83 @@
+"""`optimal_tree`: the exact best tree, from every point."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxfourier.core.checks import LARGEST_DENSE_N
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.trees.asking import Asker, check_problem, every_point, variables_read
+from jaxfourier.trees.nested import as_decision_tree, renamed
+from jaxfourier.trees.result import OptimalTree
+from jaxfourier.trees.subcubes import BestTrees, cost
+
+_MOST_SUMS = 10**11
+_SUMS_IN_PASSING = 2 * 10**10  # for `fit_tree` and `certify`, which have another way
+_MOST_BYTES = 2 << 30
+_LARGEST_BATCH = 1 << 14
+
+
+def optimal_tree(oracle: Oracle, *, t: int) -> OptimalTree:
+    """The tree with at most `t` leaves that errs least, exactly: `error` is opt_t. Of several, one of the smallest.
+
+    It asks every point, and its time grows as 3**n. At t = 16 it takes up to 17 inputs, or a circuit's output
+    that is wired to so many, and refuses more before asking anything. It cannot be traced.
+
+    >>> from jaxfourier import from_table
+    >>> optimal_tree(from_table([1, 1, 1, -1, 1, -1, -1, -1]), t=4)
+    OptimalTree(error=0.1250, leaves=4)
+    """
+    t = check_problem("optimal_tree", oracle, t)
+    if oracle.without_noise().random:
+        raise ValueError("an oracle with random labels has no exact best tree: use fit_tree, and certify to bound it")
+    k = len(variables_read(oracle))
+    if not _fits(k, t, _MOST_SUMS, oracle.random):
+        most = max(fewer for fewer in range(LARGEST_DENSE_N + 1) if _fits(fewer, t, _MOST_SUMS, oracle.random))
+        raise ValueError(
+            f"the exact best tree with {t:,} leaves cannot fit: the oracle reads {k:,} inputs, and the limit is "
+            f"{most}. Use fit_tree for a good tree, and certify to bound the best one's error"
+        )
+    return solve_exactly(oracle, t)[0]
+
+
+def is_within_reach(oracle: Oracle, t: int, budget: float) -> bool:
+    """Whether the exact answer is known after `budget` queries and a few seconds."""
+    k = len(variables_read(oracle))
+    return not oracle.without_noise().random and _fits(k, t, _SUMS_IN_PASSING, oracle.random) and 1 << k <= budget
+
+
+def is_quick(k: int, t: int) -> bool:
+    """Whether a table of counts on k variables takes only a few seconds."""
+    return _fits(k, t, _SUMS_IN_PASSING, fractions=False)
+
+
+def solve_exactly(oracle: Oracle, t: int) -> tuple[OptimalTree, int]:
+    """The best tree, and the queries that it took."""
+    k = len(variables_read(oracle))
+    asker = Asker(jax.random.key(0), oracle.without_noise(), 1 << k, bound=1.0 if oracle.random else None)
+    asker.batch = min(1 << k, _LARGEST_BATCH)
+    means, kept = without_idle_variables(asker.ask(every_point(k)))
+    minus = (1 - means.astype(float)) / 2 if oracle.random else (means < 0).astype(np.uint8)
+    best = BestTrees(np.stack([1 - minus, minus]), t)
+    tree = as_decision_tree(renamed(best.tree(t), asker.variables[kept]), oracle)
+    return OptimalTree(tree, jnp.asarray(np.float32(best.mistakes[-1] / len(means)))), asker.queries
+
+
+def without_idle_variables(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The table on only the variables that it depends on, and those. No tree gains by reading another."""
+    kept: list[int] = []
+    for variable in range(len(table).bit_length() - 1):
+        low, high = table.reshape(-1, 2, 1 << len(kept)).swapaxes(0, 1)
+        if np.array_equal(low, high):
+            table = low.ravel()
+        else:
+            kept.append(variable)
+    return table, np.array(kept, int)
+
+
+def _fits(k: int, t: int, sums: int, fractions: bool) -> bool:
+    if k > LARGEST_DENSE_N:
+        return False
+    width = 8 if fractions else 1  # counts are mostly single bytes
+    needs = cost(k, t)
+    return needs.sums * width <= sums and 2 * needs.cells * width <= _MOST_BYTES

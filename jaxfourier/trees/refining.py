@@ -1,0 +1,96 @@
+"""The search for a tree: solve each subtree again, exactly, on the few variables that matter most inside it."""
+
+import itertools
+from collections.abc import Iterator
+
+import numpy as np
+
+from jaxfourier.trees.atlas import Atlas
+from jaxfourier.trees.guide import Guide
+from jaxfourier.trees.nested import Nested, count_leaves, renamed
+from jaxfourier.trees.sample import WHOLE, Cube, halves
+from jaxfourier.trees.subcubes import BestTrees, cost, most_variables
+
+_SUMS_AT_ROOT = 8 * 10**8  # 13 variables at 16 leaves; each level down gets a third
+_FEWEST_SUMS = 10**7
+_MOST_VARIABLES = 15
+_SUMS_IN_ALL = 2 * 10**9  # for each leaf
+_SPARE_LEAVES = 4
+_RIVALS = 4  # first questions whose trees are all refined: the best may only show once its subtrees are right
+_NEWCOMERS = 3
+
+
+def variables_at_root(t: int) -> int:
+    """With no more variables than this, the search is exact on its sample and needs no guide."""
+    return _menu_size(t, 0)
+
+
+class Refiner:
+    def __init__(self, atlas: Atlas, guide: Guide) -> None:
+        self._atlas, self._guide = atlas, guide
+        self._solved: dict[Cube, list[tuple[set[int], int]]] = {}
+        self._sums_left = _SUMS_IN_ALL * max(atlas.t, 16)
+
+    def run(self, gain_wanted: float) -> bool:
+        """Refine until a round saves at most `gain_wanted` mistakes. False if the work allowed ran out first."""
+        atlas = self._atlas
+        atlas.add_greedy()
+        self._refine(WHOLE, atlas.tree(atlas.t))
+        while self._sums_left > 0:
+            before = atlas.mistakes()[-1]
+            for tree in [atlas.tree(atlas.t), *atlas.trees_by_root(atlas.t, WHOLE, _RIVALS)]:
+                for cube, subtree in _nodes(WHOLE, tree):
+                    self._refine(cube, subtree)
+            if before - atlas.mistakes()[-1] <= gain_wanted:
+                break
+        return self._sums_left > 0
+
+    def _refine(self, cube: Cube, subtree: Nested) -> None:
+        atlas, held = self._atlas, count_leaves(subtree)
+        room = atlas.t - len(cube)
+        leaves = min(room, max(held + max(_SPARE_LEAVES, held // 2), room >> len(cube)))
+        if leaves < 2 or min(atlas.counts(cube)) == 0 or self._sums_left <= 0:
+            return
+        k = _menu_size(leaves, len(cube))
+        in_use, by_gain = np.zeros((2, len(atlas.sample.words)))
+        for part, node in _nodes(cube, subtree):
+            by_gain += atlas.gains(part)
+            if not isinstance(node, int):
+                in_use[node[0]] += min(atlas.counts(part))
+        kept, greedy, guided = (_ranked(s, cube) for s in (in_use, by_gain, self._guide.influences(cube, leaves)))
+        newcomers = _alternating(*([v for v in ranking if not in_use[v]] for ranking in (guided, greedy)))
+        for menu in (guided + greedy, kept[: k - _NEWCOMERS] + newcomers[:_NEWCOMERS] + kept + newcomers):
+            self._solve(cube, list(dict.fromkeys(menu))[:k], leaves)
+
+    def _solve(self, cube: Cube, menu: list[int], leaves: int) -> None:
+        solved = self._solved.setdefault(cube, [])
+        if any(earlier.issuperset(menu) and most >= leaves for earlier, most in solved):
+            return
+        solved.append((set(menu), leaves))
+        variables = np.array(menu, int)
+        best = BestTrees(self._atlas.sample.table(cube, variables), leaves)
+        self._sums_left -= cost(len(menu), leaves).sums
+        for size in np.flatnonzero(np.diff(best.mistakes)) + 2:
+            self._atlas.add(cube, renamed(best.tree(int(size)), variables))
+
+
+def _menu_size(leaves: int, depth: int) -> int:
+    return min(most_variables(leaves, max(_SUMS_AT_ROOT / 3**depth, _FEWEST_SUMS)), _MOST_VARIABLES)
+
+
+def _nodes(cube: Cube, tree: Nested) -> Iterator[tuple[Cube, Nested]]:
+    yield cube, tree
+    if not isinstance(tree, int):
+        for half, subtree in zip(halves(cube, tree[0]), tree[1:], strict=True):
+            yield from _nodes(half, subtree)
+
+
+def _ranked(scores: np.ndarray, cube: Cube) -> list[int]:
+    """The cube's free variables that score at all, best first."""
+    fixed = {variable for variable, _ in cube}
+    best = np.argsort(-scores, kind="stable")[: 4 * _MOST_VARIABLES].tolist()
+    return [variable for variable in best if scores[variable] > 0 and variable not in fixed]
+
+
+def _alternating(*rankings: list[int]) -> list[int]:
+    return list(dict.fromkeys(v for row in itertools.zip_longest(*rankings) for v in row if v is not None))

@@ -1,0 +1,75 @@
+"""Labelled uniform points, bit-sliced on the host, and what they say about a subcube."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from jaxfourier.core.sizes import round_up
+from jaxfourier.fourier.bits import WORD
+from jaxfourier.trees.asking import Asker, pack, unpack
+from jaxfourier.trees.nested import Nested, says_minus
+
+Cube = frozenset[tuple[int, int]]  # the fixed variables, each with its bit
+WHOLE: Cube = frozenset()
+_WORDS_IN_CACHE = 1 << 16
+
+
+def halves(cube: Cube, variable: int) -> tuple[Cube, Cube]:
+    return cube | {(variable, 0)}, cube | {(variable, 1)}
+
+
+def ones(words: np.ndarray) -> np.ndarray:
+    return np.bitwise_count(words).sum(-1, dtype=np.int64)
+
+
+@dataclass(frozen=True)
+class Sample:
+    words: np.ndarray  # [variables, words]
+    minus: np.ndarray  # [words]: where the label is -1
+
+    @staticmethod
+    def draw(asker: Asker, count: int) -> "Sample":
+        """At least `count` new points, in whole batches."""
+        words = asker.uniform(round_up(count, asker.batch))
+        return Sample(words, pack(asker.ask(words) < 0))
+
+    @property
+    def size(self) -> int:
+        return WORD * len(self.minus)
+
+    def errors(self, tree: Nested) -> np.ndarray:
+        """Where the tree is wrong, packed."""
+        return says_minus(tree, self.words) ^ self.minus
+
+    def counts(self, cube: Cube) -> tuple[int, int]:
+        """How many of the cube's labels are +1, and how many -1."""
+        inside = self._inside(cube)
+        return int(ones(inside & ~self.minus)), int(ones(inside & self.minus))
+
+    def gains(self, cube: Cube) -> np.ndarray:
+        """For each variable, how far splitting the cube on it lowers the sum of squared errors. CART ranks by this."""
+        inside, (plus, minus) = self._inside(cube), self.counts(cube)
+        blocks = np.array_split(self.words, 1 + self.words.size // _WORDS_IN_CACHE)
+        high, high_minus = (np.hstack([ones(b & mask) for b in blocks]) for mask in (inside, inside & self.minus))
+        total = plus + minus
+        surplus = high_minus - high * (minus / max(total, 1))
+        return surplus**2 * total / np.maximum(high * (total - high), 1)
+
+    def table(self, cube: Cube, variables: np.ndarray) -> np.ndarray:
+        """The cube's counts of +1 and of -1 at each value of a few variables, as [2, 2**k]."""
+        index = np.zeros(self.size, np.int32)
+        for place, row in enumerate([*self.words[variables], self.minus]):
+            index |= unpack(row).astype(np.int32) << place
+        inside = unpack(self._inside(cube)).view(bool)
+        return np.bincount(index[inside], minlength=2 << len(variables)).reshape(2, -1)
+
+    def _inside(self, cube: Cube) -> np.ndarray:
+        inside = ~np.zeros_like(self.minus)
+        for variable, bit in cube:
+            inside = inside & (self.words[variable] if bit else ~self.words[variable])
+        return inside
+
+
+def count_errors(asker: Asker, tree: Nested, count: int) -> int:
+    """On `count` new points, in whole batches."""
+    return sum(int(ones(Sample.draw(asker, asker.batch).errors(tree))) for _ in range(count // asker.batch))
