@@ -14,6 +14,7 @@ from jaxfourier.core.checks import check_n, check_names
 from jaxfourier.core.pytree import is_concrete, is_readable, over_runs, pytree, static
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier import sets as packed
+from jaxfourier.fourier.attributions import banzhaf_values, mobius_terms, shapley_values
 from jaxfourier.fourier.bits import words_for
 from jaxfourier.fourier.evaluation import evaluate, weigh_members
 from jaxfourier.fourier.points import Points, check_points
@@ -27,7 +28,7 @@ class Polynomial:
     """`P(x) = sum_S c_S * prod_{i in S} x_i`, held in arrays of fixed capacity.
 
     A slot whose coefficient is zero is empty, and no set fills two slots. Under `vmap` the run axes lead,
-    and every method but `to_dict` maps over them.
+    and every method but `to_dict` and `mobius` maps over them.
 
     >>> p = Polynomial.from_dict(3, {(0, 2): 0.5, (): 0.25})
     >>> float(p([1, 1, -1])), (2 * p).to_dict()
@@ -123,6 +124,29 @@ class Polynomial:
         """`sum_S rho**|S| * c_S**2`: `E[P(x) P(y)]` where each `y_i` has correlation `rho` with `x_i`."""
         rho = jnp.asarray(rho, self.coefficients.dtype)
         return (rho ** packed.sizes(self.sets) * self.coefficients**2).sum(-1)
+
+    def shapley(self) -> Float[Array, "*runs n"]:
+        """Shapley values of the game whose coalition is the True bits (x = -1). They add up to P(full) - P(empty).
+
+        For each variable i, `-2 * sum_{S containing i, |S| odd} c_S / |S|`.
+        """
+        return over_runs(lambda p: shapley_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
+
+    def banzhaf(self) -> Float[Array, "*runs n"]:
+        """For each variable i, the mean change in P when its bit turns True: `-2 * c_{i}`."""
+        return over_runs(lambda p: banzhaf_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
+
+    def mobius(self) -> dict[tuple[int, ...], float]:
+        """The nonzero `m_T`, largest first, for which P is the sum of `m_T` over the subsets T of the True bits.
+
+        `m_T = (-2)**|T| * sum_{S containing T} c_S`, and `m_()` is P(empty). More than 2**20 terms are refused.
+
+        >>> Polynomial.from_dict(2, {(): 0.25, (0,): -0.25, (1,): -0.25, (0, 1): 0.25}).mobius()
+        {(0, 1): 1.0}
+        """
+        if not is_concrete(self):
+            raise ValueError("mobius returns a dict, so it cannot be traced: call it outside jit and vmap")
+        return mobius_terms(self.to_dict())
 
     def __repr__(self) -> str:
         if not is_readable(self.coefficients):
