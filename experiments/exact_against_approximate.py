@@ -1,4 +1,4 @@
-"""The dense and the sparse textbook loops on one small function, as theta shrinks."""
+"""The dense and the sparse textbook loops on one small function, as theta shrinks, beside the best tree."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ from experiments.study import column, run_study
 from experiments.tables import Row
 from experiments.targets import noisy_tree
 
-N, T, ETA = 10, 6, 0.2
+N, T, ETA, EPS = 10, 6, 0.2, 0.05
 KEY = jax.random.key(0)
 
 
@@ -31,23 +31,29 @@ def _step_distances(labels: np.ndarray, theta: float, steps: int) -> Iterator[fl
 
 def measure(quick: bool) -> Iterator[Row]:
     steps, thetas = (3, [0.05]) if quick else (40, [0.1, 0.05, 0.02, 0.01, 0.005, 0.002])
-    labels = np.asarray(noisy_tree(N, 8, 0.1)(KEY)(1 - 2 * (np.arange(1 << N)[:, None] >> np.arange(N) & 1)))
+    x = 1 - 2 * (np.arange(1 << N)[:, None] >> np.arange(N) & 1)
+    labels = np.asarray(noisy_tree(N, 8, 0.1)(KEY)(x))
+    f = jf.from_table(labels)
+    opt = float(jf.optimal_tree(f, t=T).error)
     for theta in [0.0, *thetas]:  # 0 is the dense loop
         plan = jf.textbook_plan(N, steps=steps, eta=ETA, theta=theta or None)
-        losses = jf.agnostic_learn(KEY, jf.from_table(labels), t=T, eps=0.05, plan=plan).history.loss.tolist()
+        fit = jf.agnostic_learn(KEY, f, t=T, eps=EPS, plan=plan)
+        losses, ending = fit.history.loss.tolist(), {"error": float(np.mean(fit.predict(x) != labels)), "opt_t": opt}
         distances = _step_distances(labels, theta, steps) if theta else [0.0] * steps
         bound = (2 * theta * T) ** 0.5 * (1 + ETA**0.5)
         for step, (loss, distance) in enumerate(zip(losses, distances, strict=True), 1):
-            yield {"theta": theta, "step": step, "loss": loss, "distance": distance, "bound": bound}
+            yield {"theta": theta, "step": step, "loss": loss, "distance": distance, "bound": bound} | ending
 
 
 def draw(figure: Figure, rows: list[Row]) -> None:
-    figure.set_size_inches(10, 4)
-    by_step, by_theta = figure.subplots(1, 2)
+    figure.set_size_inches(14, 4)
+    by_step, by_theta, by_error = figure.subplots(1, 3)
+    opt = rows[0]["opt_t"]
     thetas = sorted(set(column(rows, "theta")) - {0}, reverse=True)
     for theta in thetas:
         by_step.plot(column(rows, "step", theta=theta), column(rows, "loss", theta=theta), label=f"θ = {theta}")
     by_step.plot(column(rows, "step", theta=0), column(rows, "loss", theta=0), "k--", label="dense")
+    by_step.axhline(2 * opt, color="grey", linestyle=":", label="the best tree")
     by_step.set(xlabel="step", ylabel="loss E|P − y|", title=f"The textbook loops (n = {N}, t = {T}, η = {ETA})")
     by_step.legend(ncols=2)
     by_theta.loglog(thetas, [column(rows, "bound", theta=theta)[0] for theta in thetas], "k--", label="√(2θt)(1 + √η)")
@@ -56,6 +62,11 @@ def draw(figure: Figure, rows: list[Row]) -> None:
     )
     by_theta.set(xlabel="θ", ylabel="L2 distance", title="A sparse step against the exact step")
     by_theta.legend()
+    by_error.semilogx(thetas, [column(rows, "error", theta=theta)[0] for theta in thetas], "o-", label="sparse")
+    by_error.axhline(column(rows, "error", theta=0)[0], color="black", linestyle="--", label="dense")
+    by_error.axhspan(opt, opt + EPS, color="grey", alpha=0.2, label=f"opt_t to opt_t + {EPS}")
+    by_error.set(xlabel="θ", ylabel="error", ylim=(0, None), title=f"Against the best tree with {T} leaves")
+    by_error.legend()
 
 
 def main(argv: list[str] | None = None) -> list[Row]:

@@ -1,8 +1,9 @@
 """Plots. Each function returns a matplotlib `Figure`: call its `savefig`, or pass `ax=` to draw on your own axes.
 
-`result` is a `Polynomial`, or one result that has a `.polynomial`.
+`result` is a `Polynomial`, or one result that has a `.polynomial`. `tree` takes a tree, or a result with one.
 """
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from jaxfourier.fourier.polynomial import largest_terms, monomial
 from jaxfourier.io.notices import as_text
 from jaxfourier.io.saved import polynomial_of
 from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.tree import DecisionTree, Words, outline
 from jaxfourier.sweeps.results import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-__all__ = ["error_against_t", "influences", "learning_curve", "overview", "terms", "weight_by_degree"]
+__all__ = ["error_against_t", "influences", "learning_curve", "overview", "terms", "tree", "weight_by_degree"]
 
 _LONGEST_LABEL = 60
+_TREE_FONT = 9  # points
+_LARGEST_FIGURE = 100  # inches
 
 
 def terms(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
@@ -87,8 +91,46 @@ def error_against_t(runs: Sweep, *, ax: Any = None) -> "Figure":
     return _finish(ax, "Error against t", xlabel="t", ylabel="error", ylim=(0, None))
 
 
+def tree(result: Any, *, ax: Any = None) -> "Figure":
+    """A `DecisionTree`, or the tree of a result of `fit_tree` or `optimal_tree`, with its root on the left."""
+    found = getattr(result, "tree", result)
+    if not isinstance(found, DecisionTree):
+        raise ValueError(f"expected a DecisionTree or a result that has one, not {type(result).__name__}")
+    return draw_tree(found, ax=ax)
+
+
+def draw_tree(
+    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, ax: Any = None
+) -> "Figure":
+    """Internal: `tree`, in a file's own words for its values."""
+    lines = list(outline(tree, levels, labels))
+    row = {line.node: float(i) for i, line in enumerate(line for line in lines if line.value is not None)}
+    for line in reversed(lines[1:]):  # children come before their parent, which sits halfway between them
+        row[line.parent] = row.get(line.parent, 0) + row[line.node] / 2
+    columns = 1 + max(line.depth for line in lines)
+    letters = sum(max(len(_label(getattr(line, part))) for line in lines) for part in ("text", "answer"))
+    size = np.array([columns * (0.6 + letters * _TREE_FONT / 100), 0.8 + tree.leaves * _TREE_FONT / 28])
+    shrink = min(_LARGEST_FIGURE / size.max(), 1)
+    ax = ax or _figure(figsize=np.maximum(shrink * size, (3, 1))).subplots()
+    style = {"fontsize": max(shrink * _TREE_FONT, 1), "parse_math": False}
+    for line in lines:
+        x, y = line.depth, row[line.node]
+        colour = "white" if line.value is None else "#c6dbef" if line.value >= 0 else "#fcbba1"
+        box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "grey"}
+        ax.text(x, y, _label(line.text), ha="left", va="center", bbox=box, **style)
+        if line.depth:
+            ax.plot([x - 0.95, x - 0.95, x], [row[line.parent], y, y], color="grey", linewidth=0.8)
+            place = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right", "va": "bottom"}
+            ax.annotate(_label(line.answer), (x, y), color="dimgrey", **place, **style)
+    ax.set_axis_off()
+    title = f"A tree with {tree.leaves:,} {'leaves' if tree.leaves > 1 else 'leaf'}"
+    return _finish(ax, title, xlim=(-0.1, columns - 0.4), ylim=(tree.leaves - 0.5, -0.7))
+
+
 def overview(result: Any) -> "Figure":
-    """The terms, the influences, the weight by degree and, for a fit, its learning curve."""
+    """The terms, the influences, the weight by degree and, for a fit, its learning curve. Or else a tree."""
+    if isinstance(getattr(result, "tree", result), DecisionTree):
+        return tree(result)
     panels: list[Any] = [terms, influences, weight_by_degree] + [learning_curve] * isinstance(result, Fit)
     figure = _figure(figsize=(13, 8))
     axes = figure.subplot_mosaic("ab;cd" if len(panels) == 4 else "ab;ac")

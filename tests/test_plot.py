@@ -33,3 +33,13 @@ def test_curves_show_the_runs():
     assert curve == [[1, runs.to_records()[1]["error"]], [3, fit.error]]
     with pytest.raises(ValueError, match="agnostic_learn"):
         jf.plot.learning_curve(P)
+
+
+def test_a_tree_is_drawn_node_by_node():
+    best = jf.optimal_tree(jf.from_table([1, 1, 1, -1], names=[r"$\bad{$", "b\x1b"]), t=3)
+    figure = jf.plot.overview(best)
+    figure.savefig(io.BytesIO())
+    nodes = [(text.get_text(), *text.get_position()) for text in figure.axes[0].texts if text.get_bbox_patch()]
+    assert nodes == [(r"$\bad{$ (x0)", 0, 0.75), ("+1", 1, 0), (r"b\x1b (x1)", 1, 1.5), ("+1", 2, 1), ("-1", 2, 2)]
+    with pytest.raises(ValueError, match="DecisionTree"):
+        jf.plot.tree(P)

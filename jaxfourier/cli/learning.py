@@ -1,6 +1,7 @@
 """The commands `demo`, `learn` and `sweep`."""
 
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
@@ -11,6 +12,7 @@ import typer
 from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
+from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
 from jaxfourier.cli.output import Output, keeping, output
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_source
@@ -19,11 +21,13 @@ from jaxfourier.io.load import Function
 from jaxfourier.io.saved import fields_of
 from jaxfourier.learners.agnostic import choose_plan, run_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
+from jaxfourier.learners.result import Fit
 from jaxfourier.learners.run import Interrupted
 from jaxfourier.oracles.noise import with_flips
 from jaxfourier.oracles.table import TableOracle
 from jaxfourier.oracles.tree import random_tree
 from jaxfourier.sweeps.sweep import sweep as run_sweep
+from jaxfourier.trees.fitting import LEAST_BUDGET, fit_guided
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 _DEMO_INPUTS, _DEMO_LEAVES, _DEMO_NOISE, _DEMO_EPS = 64, 16, 0.1, 0.02
@@ -36,16 +40,28 @@ def demo(
     plot: flag.Plot = None,
     as_json: flag.Json = False,
 ) -> None:
-    """Learn a built-in noisy black box."""
-    plan = make_plan(_DEMO_INPUTS, t=_DEMO_LEAVES, eps=_DEMO_EPS, max_queries=max_queries)
+    """Learn a built-in noisy black box, fit a tree to it, and prove that no tree does much better."""
+    plan = make_plan(_DEMO_INPUTS, t=_DEMO_LEAVES, eps=_DEMO_EPS, max_queries=first_share(max_queries))
     tree_key, noise_key = jax.random.split(jax.random.key(seed))
     oracle = with_flips(noise_key, random_tree(tree_key, _DEMO_INPUTS, _DEMO_LEAVES), _DEMO_NOISE)
     title = (
         f"A black box on {_DEMO_INPUTS} inputs: a hidden tree with {_DEMO_LEAVES} leaves, "
         f"with {_DEMO_NOISE:.0%} of its labels flipped.\nThe tree itself has error {_DEMO_NOISE}."
     )
+    source = Source(Function(oracle, 0, None), "demo", title)
+
+    def go_on(draft: Draft, fit: Fit) -> None:
+        error, budget, paid_for = fit.error, first_share(draft.queries_left), replace(fit, queries=QueryCount.of(0))
+        if budget is None or budget >= LEAST_BUDGET:
+            with progress(None, "fitting a tree"):
+                goal = _DEMO_LEAVES, _DEMO_EPS, plan.delta
+                fitted = fit_guided(jax.random.key(seed), oracle, lambda _: paid_for, *goal, budget)
+            error, fields = fitted.error, {"tree_fit": fields_of(fitted)}
+            draft.add(fields, f"A tree, guided by P:\n{report.tree(fitted, plan.delta)}", int(fitted.queries))
+        add_certificate(draft, source, error, _DEMO_LEAVES, plan.delta, seed)
+
     with output(as_json) as out:
-        _learn(out, Source(Function(oracle, 0, None), "demo", title), plan, seed, save, plot)
+        _learn(out, source, plan, seed, save, plot, max_queries, go_on)
 
 
 def learn(
@@ -54,6 +70,7 @@ def learn(
     eps: Annotated[float, typer.Option(help="Aim at an error within this of the best such tree's.")] = 0.02,
     target: flag.Target = None,
     mode: Annotated[str, typer.Option(help="sparse, or dense to ask all 2**n points.")] = "sparse",
+    certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: flag.Seed = 0,
     max_queries: flag.MaxQueries = None,
@@ -67,9 +84,16 @@ def learn(
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
     with output(as_json) as out:
-        source = _two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
-        plan = choose_plan(source.function.oracle, t, eps, delta, mode, max_queries, None)
-        _learn(out, source, plan, seed, save, plot)
+        source = two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
+        # Dense mode has to ask every point, so it cannot make do with half.
+        budget = first_share(max_queries) if certify and mode != "dense" else max_queries
+        plan = choose_plan(source.function.oracle, t, eps, delta, mode, budget, None)
+
+        def go_on(draft: Draft, fit: Fit) -> None:
+            if certify:
+                add_certificate(draft, source, fit.error, int(t), delta, seed)
+
+        _learn(out, source, plan, seed, save, plot, max_queries, go_on)
 
 
 def sweep(
@@ -95,7 +119,7 @@ def sweep(
     if distributed:
         jax.distributed.initialize()
     with output(as_json) as printer:
-        source = _two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
+        source = two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
         try:
             runs = run_sweep(
                 {source.name: source.function.oracle},
@@ -118,17 +142,27 @@ def sweep(
                 plots.error_against_t(runs).savefig(plot)
 
 
-def _two_valued(source: Source) -> Source:
+def two_valued(source: Source) -> Source:
     oracle = source.function.oracle
     if isinstance(oracle, TableOracle) and (abs(oracle.values) != 1).any():
         raise ValueError(
             "the labels are real numbers, and learning a tree's worth needs two values (0/1 or +1/-1 in a table, "
-            "+1/-1 or booleans in .npy): use `jaxfourier spectrum` on real values"
+            "+1/-1 or booleans in .npy): use `jaxfourier regress` or `jaxfourier spectrum` on real values"
         )
     return source
 
 
-def _learn(out: Output, source: Source, plan: Plan, seed: int, save: Path | None, plot: Path | None) -> None:
+def _learn(
+    out: Output,
+    source: Source,
+    plan: Plan,
+    seed: int,
+    save: Path | None,
+    plot: Path | None,
+    max_queries: int | None,
+    go_on: Callable[[Draft, Fit], None],
+) -> None:
+    """`go_on` adds whatever follows a finished fit, within what is left of `max_queries`."""
     oracle, stopped = source.function.oracle, False
     try:
         with progress(source.meter) as watch:
@@ -138,7 +172,10 @@ def _learn(out: Output, source: Source, plan: Plan, seed: int, save: Path | None
         fit, stopped = replace(stop.fit, polynomial=replace(stop.fit.polynomial, names=oracle.names)), True
         if source.meter:
             fit = replace(fit, queries=QueryCount.of(source.meter.queries))
-    with keeping(fit, source.function, save, plot):
-        out.show(fields_of(fit) | {"interrupted": stopped}, f"{source.title}\n\n{report.fit(fit, plan, stopped)}")
+    text = f"{source.title}\n\n{report.fit(fit, plan, stopped)}"
+    draft = Draft(fields_of(fit) | {"interrupted": stopped}, text, left_after(max_queries, fit.queries))
+    with keeping(fit, source.function, save, plot), showing(out, draft):
+        if not stopped:
+            go_on(draft, fit)
     if stopped:
         raise typer.Exit(INTERRUPTED)

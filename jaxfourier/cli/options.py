@@ -37,6 +37,10 @@ MaxQueries = Annotated[int | None, typer.Option(help="Ask at most this many poin
 Delta = Annotated[float, typer.Option(help="The chance that an interval or a guarantee fails.")]
 Save = Annotated[Path | None, typer.Option(callback=_writable, help="Save the model as JSON, for `predict`.")]
 Plot = Annotated[Path | None, typer.Option(callback=_drawable, help="Draw the result: .png, .svg or .pdf.")]
+Dot = Annotated[Path | None, typer.Option(callback=_writable, help="Write the tree for Graphviz, as a .dot file.")]
+Certify = Annotated[
+    bool, typer.Option("--certify", help="Also prove an error that no tree with t leaves goes below (10**6 queries).")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 
 

@@ -13,6 +13,8 @@ from jaxfourier import plot
 from jaxfourier.io.load import Function
 from jaxfourier.io.notices import Notice, as_text
 from jaxfourier.io.saved import Model, Result, save_model
+from jaxfourier.io.values import BITS, Levels
+from jaxfourier.trees.result import TreeFit
 
 
 @dataclass(frozen=True)
@@ -48,5 +50,13 @@ def keeping(result: Result, function: Function, save: Path | None, picture: Path
     finally:
         if save:
             save_model(save, Model(result, function.levels, function.label_levels))
-        if picture:
+        if picture and isinstance(result, TreeFit):
+            plot.draw_tree(result.tree, *words_of(function)).savefig(picture)
+        elif picture:
             plot.overview(result).savefig(picture)
+
+
+def words_of(function: Function) -> tuple[tuple[Levels, ...] | None, Levels | None]:
+    """What the file calls each input's two values, and the label's. A circuit's are all bits."""
+    in_bits = (BITS,) * function.oracle.n if function.label_levels == BITS else None
+    return function.levels or in_bits, function.label_levels

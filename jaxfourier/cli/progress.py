@@ -20,11 +20,11 @@ class _Line(ProgressColumn):
 
 
 @contextmanager
-def progress(meter: Meter | None) -> Iterator[Callable[[Run], None]]:
+def progress(meter: Meter | None, doing: str | None = None) -> Iterator[Callable[[Run], None]]:
     """A live line, with a meter's count if there is one, and a function to call after each step of a learner."""
     columns = SpinnerColumn(), _Line(), TimeElapsedColumn()
     with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as line:
-        task = line.add_task("asking" if meter else "compiling and running", meter=meter)
+        task = line.add_task(doing or ("asking" if meter else "compiling and running"), meter=meter)
 
         def watch(run: Run) -> None:
             step = int(run.steps)

@@ -12,8 +12,10 @@ from jaxfourier.io.notices import as_text
 from jaxfourier.io.saved import polynomial_of
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.tree import Words, rules
 from jaxfourier.search.km import Coefficients
 from jaxfourier.sweeps.results import Record
+from jaxfourier.trees.result import Certificate, TreeFit, rounded_down
 
 _TERMS_SHOWN = 10
 _NAMES_SHOWN = 64
@@ -24,11 +26,12 @@ _ENDINGS = {
     Status.STEP_LIMIT: "cut short by the step limit; this is its best so far (a larger --eps ends sooner)",
     Status.CAPACITY_FULL: "cut short for lack of room; this is its best so far (a smaller --eps makes more)",
 }
+_TREE_ENDINGS = _ENDINGS | {Status.CAPACITY_FULL: "fitted on fewer points than so small an --eps calls for"}
 
 
 def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
     low, high = fit.error_interval
-    basis = f"{100 * (1 - plan.delta):g}% interval {low:.4f} to {high:.4f}, on fresh points"
+    basis = f"{_confidence(plan.delta)} interval {low:.4f} to {high:.4f}, on fresh points"
     if low == high or interrupted:
         basis = "exact" if low == high else "on the points that it learned from, so probably too low"
     return "\n".join(
@@ -42,6 +45,33 @@ def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
             *_terms(fit.polynomial, _TERMS_SHOWN),
         ]
     )
+
+
+def tree(fit: TreeFit, delta: float, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
+    low, high = fit.error_interval
+    basis = f"{_confidence(delta)} interval {low:.4f} to {high:.4f}, on fresh points"
+    return "\n".join(
+        [
+            rules(fit.tree, levels, labels),
+            "",
+            f"leaves   {fit.tree.leaves:,}",
+            f"error    {fit.error:.4f}  ({'exact, and the least possible' if low == high else basis})",
+            f"queries  {fit.queries:,}",
+            f"status   {_TREE_ENDINGS[Status(int(fit.status))]}",
+        ]
+    )
+
+
+def certificate(proof: Certificate, error: Any, t: int, delta: float) -> str:
+    """The confidence is the bound's own. The error has its own interval, printed above."""
+    trees, bound = f"tree with {t:,} {'leaves' if t > 1 else 'leaf'}", rounded_down(proof.lower_bound)
+    if proof.exact:
+        claim = f"no {trees} is below {bound}, for certain"
+    elif float(bound) > 0:
+        claim = f"with {_confidence(delta)} confidence no {trees} is below {bound}"
+    else:
+        claim = f"no bound above 0 could be proved for a {trees}"
+    return f"Certificate, from {proof.queries:,} more queries:\nerror {error:.4f}; {claim}"
 
 
 def totals(p: Polynomial) -> dict[str, Any]:
@@ -91,6 +121,10 @@ def sweep(summary: list[Record], results: Path) -> str:
     warning = [f"{bad:,} runs met a label that is not +1 or -1; `jaxfourier learn` will name it."] * bool(bad)
     ending = f"Means over seeds, +- their standard deviation. Every run is in {results}."
     return "\n".join([*_columns(rows), "", *warning, ending])
+
+
+def _confidence(delta: float) -> str:
+    return f"{100 * (1 - max(delta, 1e-9)):.12g}%"
 
 
 def _setting(setting: Record) -> tuple[str, ...]:

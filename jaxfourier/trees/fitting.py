@@ -26,7 +26,7 @@ from jaxfourier.trees.result import TreeFit
 from jaxfourier.trees.sample import Sample, count_errors, ones
 
 _STREAM = 0x7EE5  # keeps these draws apart from any others made with the same key
-_LEAST_BUDGET = 128
+LEAST_BUDGET = 128
 _MOST_FOR_EXACT = 1 << 18  # queries: about what the search would ask
 _LEAST_FOR_GUIDE = 1024
 _POINTS_PER_LEAF = 2  # times 1 / eps**2
@@ -67,7 +67,7 @@ def fit_guided(
     check_fraction("delta", delta)
     eps, delta, k = float(eps), float(delta), len(variables_read(oracle))
     if budget is not None:
-        least = min(1 << k, _LEAST_BUDGET) if is_within_reach(oracle, t, math.inf) else _LEAST_BUDGET
+        least = min(1 << k, LEAST_BUDGET) if is_within_reach(oracle, t, math.inf) else LEAST_BUDGET
         budget = check_budget(budget, least, "it cannot both fit a tree and measure it")
     if is_within_reach(oracle, t, min(budget or math.inf, _MOST_FOR_EXACT)):
         best, queries = solve_exactly(oracle, t)
@@ -80,7 +80,7 @@ def fit_guided(
 
     wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
     points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), room_for(eps, delta, 1).most_samples
-    plenty = 2 * (points + measuring) + _LEAST_BUDGET
+    plenty = 2 * (points + measuring) + LEAST_BUDGET
     asker = Asker(jax.random.fold_in(key, _STREAM), oracle, plenty if budget is None else min(plenty, budget - spent))
     spare = max(asker.left - 3 * points // 2 - 2 * asker.batch, min(samples_for_interval(eps, delta), asker.left // 4))
     measuring = -(-min(measuring, spare) // asker.batch) * asker.batch

@@ -1,0 +1,65 @@
+"""What `--certify` adds to a command: a share of the budget, a sentence, and some JSON."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+
+from jaxfourier.cli import report
+from jaxfourier.cli.output import Output
+from jaxfourier.cli.progress import progress
+from jaxfourier.cli.sources import Source
+from jaxfourier.trees.certify import certificate, certify
+
+_LEAST_SHARED = 1024  # a smaller budget could prove nothing
+
+
+@dataclass
+class Draft:
+    """What a command is going to print, and how many more points it may ask."""
+
+    fields: dict[str, Any]
+    text: str
+    queries_left: int | None
+
+    def add(self, fields: dict[str, Any], text: str, queries: int) -> None:
+        self.fields, self.text = self.fields | fields, f"{self.text}\n\n{text}"
+        self.queries_left = left_after(self.queries_left, queries)
+
+
+@contextmanager
+def showing(out: Output, draft: Draft) -> Iterator[Draft]:
+    """Print the draft even if what was to follow is stopped, so that a finished fit is not lost."""
+    try:
+        yield draft
+    except KeyboardInterrupt:
+        out.show(draft.fields | {"interrupted": True}, draft.text)
+        raise
+    out.show(draft.fields, draft.text)
+
+
+def first_share(max_queries: int | None) -> int | None:
+    """What a run may ask, if something else is to follow it within the same budget."""
+    return max_queries and max(max_queries // 2, min(max_queries, _LEAST_SHARED))
+
+
+def left_after(max_queries: int | None, queries: Any) -> int | None:
+    return None if max_queries is None else max_queries - int(queries)
+
+
+def add_certificate(draft: Draft, source: Source, error: Any, t: int, delta: float, seed: int) -> None:
+    if draft.queries_left == 0:
+        proof = certificate(0, 0)
+    else:
+        with progress(source.meter, "certifying"):
+            key, oracle = jax.random.key(seed), source.function.oracle
+            proof = certify(key, oracle, t=t, delta=delta, max_queries=draft.queries_left)
+    queries = int(proof.queries)
+    fields = {
+        "lower_bound": float(proof.lower_bound),
+        "certificate_exact": bool(proof.exact),
+        "certificate_queries": queries,
+    }
+    draft.add(fields, report.certificate(proof, error, t, delta), queries)

@@ -1,0 +1,76 @@
+import json
+import sys
+
+import pytest
+
+from jaxfourier.cli.app import main
+
+BOX = """
+import numpy as np
+def noisy(bits):
+    with open("asked.txt", "a") as log:
+        print(len(bits), file=log)
+    return bits[:, 3] ^ (np.random.default_rng(bits[:, 0].sum()).random(len(bits)) < 0.2)
+def clean(bits):
+    return bits[:, 3]
+"""
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    rows = [f"{s},{i},{f},{'sick' if s + f == 'Tlow' else 'well'}" for s in "CT" for i in "01" for f in ("high", "low")]
+    (tmp_path / "t.csv").write_text("\n".join(["site,idle,dose,call", *rows]))
+    (tmp_path / "box.py").write_text(BOX)
+
+    def run(arguments):
+        monkeypatch.setattr(sys, "argv", ["jaxfourier", *arguments.split()])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        return ending.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_a_tree_in_the_tables_own_words_is_saved_drawn_and_exported(run, tmp_path):
+    code, out, _ = run("tree t.csv -t 3 --save m.json --plot p.svg --dot t.dot")
+    rules = "site (x0) = c -> well", "site (x0) = t", "|   dose (x2) = high -> well", "|   dose (x2) = low -> sick"
+    assert code == 0 and "\n".join(rules) in out and "0.0000  (exact" in out
+    assert 'label="sick"' in (tmp_path / "t.dot").read_text() and "dose (x2)" in (tmp_path / "p.svg").read_text()
+    assert json.loads(run("predict m.json t.csv --json")[1])["labels"].count("sick") == 2
+
+
+def test_an_exact_certificate_claims_no_confidence(run):
+    assert run("tree t.csv -t 2 --certify")[1].endswith(
+        "error 0.2500; no tree with 2 leaves is below 0.2500, for certain\n"
+    )
+    result = json.loads(run("learn t.csv -t 2.5 --mode dense --certify --json")[1])
+    assert (result["lower_bound"], result["certificate_exact"], result["certificate_queries"]) == (0.25, True, 8)
+    assert "no bound above 0" in run("learn t.csv -t 2.5 --mode dense --certify --max-queries 8")[1]
+
+
+def test_a_sampled_certificate_states_its_confidence_and_shares_the_budget(run, tmp_path):
+    flags = "-n 40 --bits --random -t 2 --eps 0.1 --certify --max-queries 8000"
+    sentence = run(f"tree box.py:noisy {flags} --delta 0.001")[1].splitlines()[-1]
+    claim, bound = sentence.split("; ")[1].rsplit(" ", 1)
+    assert claim == "with 99.9% confidence no tree with 2 leaves is below" and 0.05 < float(bound) <= 0.2
+    assert 7000 < sum(map(int, (tmp_path / "asked.txt").read_text().split())) <= 8000
+    assert run(f"tree box.py:clean {flags}")[1].endswith("no bound above 0 could be proved for a tree with 2 leaves\n")
+
+
+def test_ctrl_c_while_certifying_keeps_the_tree(run, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("jaxfourier.cli.certifying.certify", interrupt)
+    code, out, _ = run("tree t.csv --certify --save m.json --json")
+    assert code == 130 and json.loads(out)["interrupted"] and (tmp_path / "m.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "cause"), [("-t 0", "at least 1"), ("--max-queries 3", "too small"), ("--dot no/t.dot", "folder")]
+)
+def test_bad_input_exits_2_with_a_sentence(run, flags, cause):
+    code, out, err = run(f"tree t.csv {flags}")
+    assert (code, out) == (2, "") and cause in err and "Traceback" not in err

@@ -1,0 +1,125 @@
+"""Everything here asks from the host on 64 inputs with one plan, so that the learner compiles once."""
+
+import json
+import sys
+
+import jax
+import numpy as np
+import pytest
+
+import jaxfourier as jf
+from jaxfourier.cli.app import main
+from jaxfourier.oracles.noise import NoisyOracle
+from jaxfourier.trees.fitting import fit_guided
+from jaxfourier.trees.guide import Guide
+from tests import brute
+
+N, EPS, KEY = 64, 0.02, jax.random.key(0)
+X = brute.uniform(0, 16384, N)
+SPOTS = [31, 32, 63, 0, 17, 44]
+
+
+def noisy(clean, rate, asked=None):
+    rng = np.random.default_rng(0)
+
+    def labels(x):
+        if asked is not None:
+            asked.append(len(x))
+        return np.where(rng.random(len(x)) < rate, -clean(x), clean(x))
+
+    return jf.from_python(labels, N, batch_size=8192, random=rate > 0)
+
+
+def planted(seed):
+    tree = jf.random_tree(jax.random.key(seed), N, 16)
+    return lambda x: brute.walk(tree, x, 12)
+
+
+def parity(x):
+    return x[:, SPOTS[:4]].prod(1)
+
+
+def hidden_behind_a_long_parity(x):
+    """The 20 variables have as much influence as any, and no tree can use them."""
+    return np.where(x[:, 63] > 0, x[:, 1:21].prod(1), x[:, 31] * x[:, 32] * x[:, 44])
+
+
+@pytest.mark.parametrize(
+    ("clean", "rate", "opt", "leaves"),
+    [
+        (planted(2), 0.1, 0.1, 16),
+        (parity, 0.1, 0.1, 16),
+        (hidden_behind_a_long_parity, 0, 0.25, 9),
+    ],
+)
+def test_the_fitted_tree_is_near_the_best_with_no_useless_split(clean, rate, opt, leaves):
+    asked = []
+    fit = jf.fit_tree(KEY, noisy(clean, rate, asked), t=16, eps=EPS, delta=0.001)
+    error = rate + (1 - 2 * rate) * np.mean(brute.walk(fit.tree, X) != clean(X))
+    low, high = fit.error_interval
+    assert error <= opt + 0.01 and fit.tree.leaves <= leaves
+    assert low <= opt <= high < low + 2 * EPS and low <= fit.error <= high
+    assert fit.status == jf.Status.CONVERGED and fit.queries == sum(asked)
+
+
+def test_leaves_go_where_they_save_most_across_many_variables():
+    """A complete tree on 15 variables, with the parity of its last two levels hidden from greedy splits."""
+
+    def clean(x):
+        row = np.arange(len(x))
+        third = 3 + 2 * (x[:, 0] < 0) + (np.where(x[:, 0] > 0, x[:, 1], x[:, 2]) < 0)
+        return x[row, third] * x[row, 2 * third + 1 + (x[row, third] < 0)]
+
+    fit = jf.fit_tree(KEY, noisy(clean, 0), t=16, eps=EPS)
+    assert (fit.predict(X) == clean(X)).all()
+
+
+def test_pure_noise_gets_one_leaf():
+    assert jf.fit_tree(KEY, noisy(parity, 0.5), t=2, eps=EPS).tree.leaves == 1
+
+
+@pytest.mark.parametrize("budget", [128, 1000, 2047])
+def test_a_budget_is_kept_and_reported(budget):
+    asked = []
+    fit = jf.fit_tree(KEY, noisy(lambda x: x[:, 40], 0, asked), t=4, eps=EPS, max_queries=budget)
+    assert fit.queries == sum(asked) <= budget and fit.status == jf.Status.BUDGET_SPENT
+    assert str(fit.tree) == "x40 = +1 -> +1\nx40 = -1 -> -1" and fit.error_interval[1] > 0
+
+
+def test_the_guide_gets_half_of_a_budget_and_its_queries_count():
+    asked, offers = [], []
+    guide = jf.agnostic_learn(KEY, noisy(lambda x: x[:, 0], 0), t=16, eps=EPS)
+    budget = 2 * int(guide.queries)
+    fit = fit_guided(KEY, noisy(lambda x: x[:, 0], 0, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget)
+    assert offers == [budget // 2] and fit.queries == int(guide.queries) + sum(asked) <= budget and fit.error == 0
+
+
+def test_the_guide_restricts_its_polynomial():
+    guide = Guide(jf.Polynomial.from_dict(5, {(0, 1): 0.5, (1,): 0.25, (2, 3): 0.5, (0, 4): 1.0}), 4)
+    assert guide.influences(frozenset({(0, 1)}), 16).tolist() == [0, 0.25**2, 0.25, 0.25]
+    assert guide.influences(frozenset({(0, 0)}), 2).tolist() == [0, 0.75**2, 0.125, 0.125]
+
+
+@pytest.mark.parametrize(("mode", "n", "spots"), [("sparse", N, SPOTS), ("dense", 6, range(6))])
+def test_the_learner_keeps_its_promise_of_opt_t_plus_eps(mode, n, spots):
+    plan, x = jf.make_plan(n, t=16, eps=EPS, mode=mode), np.tile(brute.uniform(1, 16, n), (1, 64)).reshape(-1, n)
+    x[:, spots] = np.tile(brute.cube(6), (16, 1))
+    for seed in range(15):
+        rng, table = np.random.default_rng(seed), brute.random_table(seed, 6)
+        if seed % 2:
+            table = np.sign(brute.cube(6) @ rng.normal(size=6)) * np.where(rng.random(64) < 0.1, -1, 1)
+        t = [1, 2, 4, 8, 16][seed % 5]
+        f = jf.from_python(lambda b, table=table: table[b[:, spots] @ (1 << np.arange(6))], n, bits=True)
+        fit = jf.agnostic_learn(jax.random.key(seed), f, t=t, eps=EPS, plan=plan)
+        assert np.mean(fit.predict(x) != np.tile(table, 16)) <= jf.optimal_tree(jf.from_table(table), t=t).error + EPS
+
+
+def test_the_demo_ends_with_a_tree_and_its_certificate(monkeypatch, capsys):
+    monkeypatch.setattr(NoisyOracle, "traceable", False)
+    monkeypatch.setattr(sys.modules["jaxfourier.trees.certify"], "DEFAULT_BUDGET", 1 << 17)
+    monkeypatch.setattr(sys, "argv", ["jaxfourier", "demo", "--json"])
+    with pytest.raises(SystemExit) as ending:
+        main()
+    result = json.loads(capsys.readouterr().out)
+    assert ending.value.code == 0 and result["tree_fit"]["tree"]["leaves"] <= 16
+    assert 0.08 < result["lower_bound"] <= 0.1 and abs(result["tree_fit"]["error"] - 0.1) < 0.01
