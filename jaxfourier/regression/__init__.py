@@ -1,0 +1,1 @@
+"""Sparse polynomials for real values, from samples or from a budget of queries."""

@@ -1,0 +1,117 @@
+"""A sparse polynomial from a black box and a budget."""
+
+import math
+from collections.abc import Iterable, Iterator
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array
+
+from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_untraced
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.driver import Driver
+from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.sizes import power_above
+from jaxfourier.fourier.attributions import Terms
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.regression.boundary import check_on_host, generator_of, result_of
+from jaxfourier.regression.cube import transform
+from jaxfourier.regression.design import distinct_rows
+from jaxfourier.regression.ends import pin_ends
+from jaxfourier.regression.fitting import FEWEST_POINTS, fit_terms, held_out_r2
+from jaxfourier.regression.measurements import Measurements, resolution_of
+from jaxfourier.regression.result import Regression
+
+_MOST_POINTS = 1 << 18  # more would cost much and change little
+_CELLS_PER_CALL = 1 << 24
+_LARGEST_INDEXED_N = 62
+_ROUNDING = float(np.finfo(np.float32).eps)  # oracles give float32
+
+
+def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
+    """A sparse polynomial close to a real-valued black box, from at most `max_queries` of its points.
+
+    It asks the empty mask (all +1), the full mask (all -1) and distinct uniform points, and fits them as `regress`
+    does. The result is exact at the two masks, so its Shapley values add up to `f(full) - f(empty)`. A budget of
+    2**n gives the exact spectrum. With random labels, points may repeat and no value is exact.
+    It runs on the host, and cannot be traced.
+
+    >>> import jax
+    >>> from jaxfourier import from_python
+    >>> f = from_python(lambda kept: 2.0 * kept[:, 0] + 4.0 * (kept[:, 1] & kept[:, 2]), 20, bits=True)
+    >>> fit = approximate(jax.random.key(0), f, max_queries=100)
+    >>> fit, fit.polynomial.shapley()[:4].round(3).tolist()
+    (Regression(r2=1.0000, terms=5, queries=100), [2.0, 2.0, 2.0, 0.0])
+    """
+    check_oracle(oracle)
+    check_untraced(max_queries=max_queries)
+    check_on_host("approximate", key, oracle)
+    n, key = oracle.n, check_key(key)
+    least = FEWEST_POINTS if oracle.random else min(FEWEST_POINTS + 2, 1 << n)
+    budget = check_budget(max_queries, least, "a fit needs some points to learn from, and some to hold out")
+    if not oracle.random and n <= LARGEST_DENSE_N and budget >= 1 << n:
+        return _exact(key, oracle)
+    rng, count = generator_of(key), min(budget, _MOST_POINTS)
+    if oracle.random:
+        bits = np.resize(_distinct_points(rng, n, min(count, 1 << n), ends=True), (count, n))
+        data = Measurements.of(bits, _ask(key, oracle, _batches(bits)))
+        return result_of(fit_terms(data), n, oracle.names, held_out_r2(rng, data, fit_terms), count)
+
+    bits = np.vstack([np.zeros(n, bool), np.ones(n, bool), _distinct_points(rng, n, count - 2, ends=False)])
+    y = _ask(key, oracle, _batches(bits))
+    # The ends are left out of the fit: models often treat an empty input as a special case.
+    data, rounding = (
+        Measurements.of(bits[2:], y[2:]),
+        8 * resolution_of(y.mean(dtype=float), y.std(dtype=float), _ROUNDING),
+    )
+
+    def fit(part: Measurements) -> Terms:
+        return pin_ends(fit_terms(part), n, float(y[0]), float(y[1]), rounding)
+
+    return result_of(fit(data), n, oracle.names, held_out_r2(rng, data, fit), len(y))
+
+
+def _exact(key: Array, oracle: Oracle) -> Regression:
+    """Unlike `spectrum`, in float64, so that a large mean does not round the small terms away."""
+    n, size = oracle.n, 1 << oracle.n
+    step = _CELLS_PER_CALL // n
+    batches = (_bits_of(np.arange(at, min(at + step, size)), n) for at in range(0, size, step))
+    table = _ask(key, oracle, batches).astype(float)
+    coefficients = transform(table) / size
+    squares = np.sort(coefficients**2)
+    negligible = squares[np.cumsum(squares) <= resolution_of(table.mean(), table.std(), _ROUNDING) ** 2 / 4]
+    live = np.flatnonzero(coefficients**2 >= squares[min(len(negligible), size - 1)])
+    padding = (0, power_above(len(live)) - len(live))
+    sets, values = np.pad(live, padding).astype(np.uint32), np.pad(coefficients[live], padding)
+    polynomial = Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), n, oracle.names)
+    return Regression(polynomial, jnp.asarray(np.array(1.0)), QueryCount.of(size))
+
+
+def _distinct_points(rng: np.random.Generator, n: int, count: int, *, ends: bool) -> np.ndarray:
+    """Uniform without replacement, from all points or from all but the two ends."""
+    if n <= _LARGEST_INDEXED_N:
+        skipped = 0 if ends else 1
+        return _bits_of(skipped + rng.choice((1 << n) - 2 * skipped, count, replace=False), n)
+    bits = rng.integers(2, size=(count, n), dtype=bool)
+    bits = bits[np.sort(distinct_rows(bits)[0])]
+    return bits[bits.any(1) & ~bits.all(1)]
+
+
+def _bits_of(index: np.ndarray, n: int) -> np.ndarray:
+    return np.unpackbits(index.astype("<u8")[:, None].view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
+
+
+def _batches(bits: np.ndarray) -> Iterator[np.ndarray]:
+    step = max(_CELLS_PER_CALL // bits.shape[1], 1)
+    return (bits[at : at + step] for at in range(0, len(bits), step))
+
+
+def _ask(key: Array, oracle: Oracle, batches: Iterable[np.ndarray]) -> np.ndarray:
+    driver, ledger, answers = Driver(oracle), Ledger.open(key, bound=math.inf), []
+    for bits in batches:
+        values, ledger = driver.ask(ledger, Points.from_array(bits))
+        ledger.raise_if_bad()
+        answers.append(np.asarray(values))
+    return np.concatenate(answers)

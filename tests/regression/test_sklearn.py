@@ -1,0 +1,69 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+
+pytest.importorskip("sklearn")
+from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from jaxfourier.sklearn import FourierClassifier, FourierRegressor
+
+BITS = np.random.default_rng(0).integers(2, size=(90, 8))
+Y = 1e6 + 1e-2 * BITS[:, 0] + 4e-2 * (BITS[:, 2] ^ BITS[:, 5])
+
+
+@pytest.mark.parametrize("x", [BITS, 1.0 - 2 * BITS, BITS == 1], ids=["bits", "signs", "booleans"])
+def test_every_encoding_gives_the_same_polynomial(x):
+    model = FourierRegressor().fit(x[:60], Y[:60])
+    assert model.polynomial_.to_dict() == pytest.approx({(): 1e6 + 0.025, (0,): -0.005, (2, 5): -0.02})
+    np.testing.assert_allclose(model.predict(x[60:]), Y[60:], rtol=0, atol=1e-7)
+
+
+def test_a_row_of_ones_is_read_as_the_fit_read_it():
+    ones = np.ones((1, 8))
+    assert FourierRegressor().fit(BITS, BITS[:, 0]).predict(ones) == pytest.approx(1)
+    assert FourierRegressor().fit(1 - 2 * BITS, BITS[:, 0]).predict(ones) == pytest.approx(0)
+
+
+def test_pipelines_cloning_and_a_column_that_is_constant_in_one_fold():
+    x = np.c_[BITS, np.arange(90) == 0]
+    pipeline = clone(make_pipeline(StandardScaler(), FourierRegressor(random_state=3)))
+    assert pipeline[-1].get_params() == {"random_state": 3}
+    assert cross_val_score(pipeline, x, Y, cv=3).min() > 0.9999
+
+
+def test_frames_name_the_polynomial_and_models_pickle():
+    frame = pd.DataFrame(BITS, columns=list("abcdefgh")).astype({"a": bool})
+    model = pickle.loads(pickle.dumps(FourierRegressor().fit(frame, Y)))
+    assert "c*f" in repr(model.polynomial_) and model.n_features_in_ == 8 and model.score(frame, Y) > 0.9999
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame[list("hgfedcba")])
+    with pytest.raises(ValueError, match="column 'c' holds -1 besides 0 and 1"):
+        model.predict(frame.assign(c=-1))
+
+
+@pytest.mark.parametrize("classes", [["no", "yes"], [7, -2, 30], [True]])
+def test_classes_of_any_kind_and_number(classes):
+    y = np.array(classes)[(BITS[:, 1] + BITS[:, 4]) % len(classes)]
+    model = FourierClassifier().fit(BITS[:60], y[:60])
+    probabilities = model.predict_proba(BITS[60:])
+    assert model.classes_.tolist() == sorted(classes) and (model.predict(BITS[60:]) == y[60:]).all()
+    assert np.allclose(probabilities.sum(1), 1) and (probabilities[model.classes_ == y[60:, None]] > 0.99).all()
+    if len(classes) == 2:
+        np.testing.assert_allclose(model.decision_function(BITS), np.where(y == "yes", 1, -1))
+
+
+@pytest.mark.parametrize("estimator", [FourierRegressor, FourierClassifier])
+def test_bad_input_is_refused(estimator):
+    with pytest.raises(NotFittedError):
+        estimator().predict(BITS)
+    for x, message in (np.c_[BITS, np.arange(90) % 3], "column 8 holds 1 besides"), (BITS[:3], "too few rows"):
+        with pytest.raises(ValueError, match=message):
+            estimator().fit(x, x[:, 0])
+    with pytest.raises(ValueError, match="NaN"):
+        estimator().fit(np.where(BITS, np.nan, 0), BITS[:, 0])
