@@ -1,18 +1,21 @@
 """The planted targets and the circuits that the benchmarks learn, with their marks."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jax.tree_util import Partial
 
 import jaxfourier as jf
 
 EPS = 0.02
+Terms = dict[tuple[int, ...], float]
 
 
 @dataclass(frozen=True)
@@ -129,3 +132,55 @@ def noisy_tree(n: int, leaves: int, rate: float) -> Callable[[Array], jf.Oracle]
 @functools.cache
 def _noisy_tree_maker(n: int, leaves: int) -> Callable[[float, Array], jf.Oracle]:
     return lambda rate, key: _flipped(jf.random_tree, rate)(key, n, leaves)[1]
+
+
+@dataclass(frozen=True)
+class Sparse:
+    """A polynomial for `km` to recover at `THETA`, with the queries allowed for its sets and for a proof."""
+
+    terms: Callable[[np.random.Generator, int], Terms]
+    n: int
+    degree: int | None
+    budget: int
+    proof_mark: int
+    flips: float = 0.0
+
+    def draw(self, seed: int) -> tuple[Terms, jf.Oracle, float]:
+        """The terms, their oracle, and a bound on its values."""
+        terms = self.terms(np.random.default_rng(seed), self.n)
+        f = jf.from_jax(_call, self.n, params=jf.Polynomial.from_dict(self.n, terms))
+        bound = 1.0 if self.terms is _complete_tree else sum(map(abs, terms.values()))
+        return terms, jf.with_flips(jax.random.key(1000 + seed), f, self.flips), bound
+
+
+def _call(x: Array, p: jf.Polynomial) -> Array:
+    return p(x)
+
+
+def _complete_tree(rng: np.random.Generator, n: int) -> Terms:
+    """Depth 4, on 15 variables, with sibling leaves that disagree: 64 terms of size 1/8."""
+    variables, terms = rng.permutation(n)[:15].tolist(), {}
+    for node in range(8, 16):
+        sign, path = rng.choice([-1, 1]), [(variables[(node >> up) - 1], node >> up - 1 & 1) for up in (1, 2, 3)]
+        for chosen in itertools.chain.from_iterable(itertools.combinations(path, size) for size in range(4)):
+            members = tuple(sorted([variables[node - 1], *(variable for variable, _ in chosen)]))
+            terms[members] = float(sign * (-1) ** sum(turn for _, turn in chosen) / 8)
+    return terms
+
+
+def _unrelated(rng: np.random.Generator, n: int, degree: int | None) -> Terms:
+    """32 sets, of exactly `degree` variables or drawn from all sets, with sizes from 0.12 to 0.2."""
+    terms: Terms = {}
+    while len(terms) < 32:
+        members = rng.permutation(n)[: degree or rng.binomial(n, 0.5)]
+        terms[tuple(sorted(members.tolist()))] = float(rng.choice([-1, 1]) * rng.uniform(0.12, 0.2))
+    return terms
+
+
+THETA = 0.06
+SPARSE = {
+    "tree": Sparse(_complete_tree, 64, 4, 1400, 3000),
+    "noisy tree": Sparse(_complete_tree, 64, 4, 5600, 30_000, flips=0.1),
+    "degree 4": Sparse(functools.partial(_unrelated, degree=4), 256, 4, 1184, 4000),
+    "any degree": Sparse(functools.partial(_unrelated, degree=None), 64, None, 2600, 6000),
+}

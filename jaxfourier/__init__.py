@@ -3,7 +3,7 @@
 The names below are the public API. Everything in the subpackages is private.
 """
 
-from jaxfourier import plot
+from jaxfourier import functions, plot
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.projection import project_l1, shrink
@@ -11,15 +11,23 @@ from jaxfourier.fourier.transform import fwht
 from jaxfourier.io.load import load_oracle, load_samples
 from jaxfourier.io.saved import load, save
 from jaxfourier.learners.agnostic import agnostic_learn
+from jaxfourier.learners.boosting import boost_confidence
+from jaxfourier.learners.passive import fit_coefficients, low_degree_learn, samples_needed
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
+from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.noise import with_flips
 from jaxfourier.oracles.table import from_table
 from jaxfourier.oracles.tree import DecisionTree, random_tree
 from jaxfourier.oracles.wrappers import from_jax, from_python
+from jaxfourier.regression.approximate import approximate
+from jaxfourier.regression.regress import regress
 from jaxfourier.search.exact import spectrum
 from jaxfourier.search.km import km
 from jaxfourier.sweeps.sweep import sweep
+from jaxfourier.trees.certify import certify
+from jaxfourier.trees.fitting import fit_tree
+from jaxfourier.trees.optimal import optimal_tree
 
 __all__ = [
     "DecisionTree",
@@ -28,19 +36,30 @@ __all__ = [
     "Polynomial",
     "Status",
     "agnostic_learn",
+    "approximate",
+    "boost_confidence",
+    "certify",
+    "fit_coefficients",
+    "fit_tree",
     "from_jax",
     "from_python",
     "from_table",
+    "functions",
     "fwht",
     "km",
     "load",
     "load_oracle",
     "load_samples",
+    "low_degree_learn",
     "make_plan",
+    "optimal_tree",
     "plot",
     "project_l1",
     "provable_plan",
+    "query_learn",
     "random_tree",
+    "regress",
+    "samples_needed",
     "save",
     "shrink",
     "spectrum",

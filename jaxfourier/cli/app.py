@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxfourier.cli import inspecting, learning
+from jaxfourier.cli import inspecting, learning, regression, trees
 from jaxfourier.io.notices import as_text
 
 app = typer.Typer(
@@ -20,6 +20,8 @@ for command in (
     inspecting.info,
     learning.learn,
     inspecting.spectrum,
+    trees.tree,
+    regression.regress,
     learning.sweep,
     inspecting.predict,
 ):

@@ -18,17 +18,18 @@ from jaxfourier.cli.sources import is_black_box, open_source
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import sizes
+from jaxfourier.io.fields import fields_of, hypothesis_of, polynomial_of
 from jaxfourier.io.load import Function, distinct_points, naming, read_contents
 from jaxfourier.io.notices import as_cell, as_text
 from jaxfourier.io.points import read_points
 from jaxfourier.io.samples import Table
-from jaxfourier.io.saved import Result, fields_of, load_model, polynomial_of
+from jaxfourier.io.saved import load_model
 from jaxfourier.io.targets import choose_target
 from jaxfourier.io.values import BITS, SIGNS
 from jaxfourier.learners.plans import DEFAULT_DELTA
-from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.circuit import Circuit
 from jaxfourier.oracles.table import TableOracle
+from jaxfourier.regression.result import Regression
 from jaxfourier.search import exact
 from jaxfourier.search.km import Coefficients, km
 
@@ -139,13 +140,14 @@ def predict(
     """Print a saved model's prediction for each row of a table, as CSV."""
     with output(as_json) as out:
         saved = load_model(model)
-        result: Result = saved.result
-        p = polynomial_of(result)
+        hypothesis, predictor = hypothesis_of(saved.result), getattr(saved.result, "predict", None)
         with naming(points):
-            x = read_points(points, p.n, p.names, saved.levels)
-        values = np.asarray(result.predict(x), int) if isinstance(result, Fit) else np.asarray(p(x))
-        fields, rows = {"n": p.n, "predictions": values.tolist()}, [["prediction"], *([str(value)] for value in values)]
-        if isinstance(result, Fit) and saved.label_levels and saved.label_levels != SIGNS:
+            x = read_points(points, hypothesis.n, hypothesis.names, saved.levels)
+        two_valued = not isinstance(saved.result, Polynomial | Coefficients | Regression)
+        values = np.asarray((predictor or hypothesis)(x), int if two_valued else None)
+        fields = {"n": hypothesis.n, "predictions": values.tolist()}
+        rows = [["prediction"], *([str(value)] for value in values)]
+        if two_valued and saved.label_levels and saved.label_levels != SIGNS:
             fields["labels"] = labels = [saved.label_levels[value < 0] for value in values.tolist()]
             cells = {label: label if label in BITS else as_cell(as_text(label)) for label in saved.label_levels}
             for row, cell in zip(rows, ["label", *(cells[label] for label in labels)], strict=True):

@@ -75,6 +75,11 @@ class Driver:
         return self.repeat(condition.astype(jnp.int32), lambda _, state: step(state), state)
 
 
+def only_if(condition: Array, step: Callable[[State], State], state: State) -> State:
+    """`Driver.when`, for compiled code that asks nothing."""
+    return jax.lax.fori_loop(jnp.int32(0), condition.astype(jnp.int32), lambda _, state: step(state), state)
+
+
 def driven(function: Callable[..., State]) -> Callable[..., State]:
     """Turn `function(sizes, driver, *arrays)` into `(sizes, oracle, *arrays)`, compiled if the oracle allows.
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.pytree import is_concrete, pytree, static
+from jaxfourier.core.pytree import is_concrete, pytree
 from jaxfourier.core.status import Status
 
 
@@ -26,10 +26,11 @@ class Ledger:
     queries: QueryCount
     bad: Bool[Array, ""]
     offender: Float[Array, ""]
-    bound: float | None = static()  # None: only the labels +1 and -1 are allowed
+    bound: Float[Array, ""] | None  # None: only the labels +1 and -1 are allowed
 
     @staticmethod
-    def open(key: Array, bound: float | None = None) -> "Ledger":
+    def open(key: Array, bound: Array | float | None = None) -> "Ledger":
+        bound = None if bound is None else jnp.asarray(bound, jnp.float32)
         return Ledger(key, jnp.int32(0), QueryCount.of(0), jnp.bool(False), jnp.float32(0), bound)
 
     @jax.jit
@@ -57,7 +58,7 @@ class Ledger:
     def raise_if_bad(self) -> None:
         """Name the offending value. A traced run cannot, and reports `BAD_ORACLE` instead."""
         if is_concrete(self.bad) and self.bad:
-            error = BadLabel(_complaint(float(self.offender), self.bound))
+            error = BadLabel(_complaint(float(self.offender), None if self.bound is None else float(self.bound)))
             error.queries = self.queries
             raise error
 

@@ -115,5 +115,6 @@ def _complete(samples: Samples) -> Oracle:
             return from_replicates(index, samples.y, samples.names)
     raise ValueError(
         f"the table is incomplete, with {distinct_points(samples):,} of the 2**{n} points of its {n} inputs, so it "
-        "cannot answer every query: measure the rest, or read its rows with jaxfourier.load_samples"
+        "cannot answer every query: measure the rest, or fit its rows with `jaxfourier regress` "
+        "(in Python, load_samples and regress)"
     )

@@ -124,7 +124,7 @@ def _improve(goal: Goal, state: State, leads: Sets) -> tuple[State, policy.Findi
     on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
     pressure = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
     unheld = survey.spectra.without(hashes, slope)
-    new = grow(state.seed, pool, unheld, held, terms, leads, noise, pressure + goal.eps / (2 * goal.t))
+    new = grow(state.seed, unheld, held, terms, leads, noise, pressure + goal.eps / (2 * goal.t))
 
     sets = held.sets.at[terms + jnp.arange(len(new.sets))].set(new.sets, mode="drop")
     live = jnp.minimum(terms + count_nonzero(new.sizes), capacity)

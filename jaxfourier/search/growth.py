@@ -1,6 +1,7 @@
-"""Growth: guess sets near those already held, and score each guess by looking it up in the pool's spectra."""
+"""Growth: guess sets near those already held, and keep those that the answers so far bear out."""
 
 import functools
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -14,15 +15,23 @@ from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import Sets, singletons
 from jaxfourier.search.coset import hash_sets
-from jaxfourier.search.pool import Hashes, Pool, Spectra
 
 _JUNTA_HALF = 8  # every set of the 2 * 8 most influential variables is scored
 _DETOUR_TERMS = 64
-# The squared mean of the cosets' votes over their mean square. A set that merely shares buckets with heavy
-# sets in two cosets reaches 0.5. A true set whose subcube one coset happens to miss reaches 0.75.
-_AGREEMENT = 0.73
 _GUESSES_PER_BLOCK = 1 << 19  # what stays in the cache
 _HEAT = 8  # guesses first compete in heats of this many, which makes `top_k` as many times cheaper
+
+
+Scores = tuple[Float[Array, "left right"], Bool[Array, "left right"]]
+
+
+class Scorer(Protocol):
+    """Estimates the coefficient of each set `left ^ right`, and says whether the estimate can be believed."""
+
+    def pairs(self, left: Sets, right: Sets) -> Scores: ...
+
+    def neighbours(self, right: Sets) -> Scores:
+        """`left` is each single variable, and then the empty set."""
 
 
 @pytree
@@ -40,8 +49,7 @@ def noise_ceiling(guesses: Array | int) -> Array:
 
 def grow(
     seed: UInt32[Array, ""],
-    pool: Pool,
-    spectra: Spectra,
+    scorer: Scorer,
     held: Polynomial,
     live: Int32[Array, ""],
     leads: Sets,
@@ -70,8 +78,8 @@ def grow(
     bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([leads, held.sets, detours]), detours, near, 0)
     place = jnp.arange(len(bases))
     floors = jnp.where(place < near, floor(near * n), jnp.where(place < near + far, floor(far * n), jnp.inf))
-    neighbours = _best_neighbours(pool, spectra, bases, floors, len(leads), near + far, count)
-    junta = _best_in_junta(pool, spectra, anchor, influential, floor(1 << len(influential)), count)
+    neighbours = _best_neighbours(scorer, n, bases, floors, len(leads), near + far, count)
+    junta = _best_in_junta(scorer, anchor, influential, floor(1 << len(influential)), count)
 
     sets = jnp.concatenate([neighbours.sets, junta.sets])
     sizes = jnp.concatenate([neighbours.sizes, junta.sizes])
@@ -90,12 +98,11 @@ def _detours(seed: UInt32[Array, ""], held: Polynomial, live: Array, influential
 
 
 def _best_pairs(
-    spectra: Spectra, left: Hashes, right: Hashes, floor: Array, trusted: Array | bool, count: int
+    estimates: Scores, floor: Array, trusted: Array | bool, count: int
 ) -> tuple[Float[Array, " count"], Int32[Array, " count"], Int32[Array, " count"]]:
     """The largest believable coefficients among all `left ^ right`: their sizes, and places in each list."""
-    mean, mean_square = spectra.estimate(left, right)
-    believed = (jnp.abs(mean) > floor) & (trusted | (mean**2 > _AGREEMENT * mean_square))
-    scores = jnp.where(believed, jnp.abs(mean), 0).ravel()
+    mean, believable = estimates
+    scores = jnp.where((jnp.abs(mean) > floor) & (trusted | believable), jnp.abs(mean), 0).ravel()
 
     heat = _HEAT if len(scores) >= 4 * _HEAT * count else 1
     # Positive floats order like their bits, so each score can carry its lane in the lowest of them.
@@ -103,24 +110,21 @@ def _best_pairs(
     winners = functools.reduce(jnp.maximum, [lane | index for index, lane in enumerate(lanes)])
     sizes, place = jax.lax.top_k((winners & -heat).view(jnp.float32), min(count, len(winners)))
     place += (winners[place] & (heat - 1)) * len(winners)
-    return sizes, place // right.shape[1], place % right.shape[1]
+    return sizes, place // mean.shape[1], place % mean.shape[1]
 
 
 def _best_neighbours(
-    pool: Pool, spectra: Spectra, bases: Sets, floors: Array, leads: int, live: Array, count: int
+    scorer: Scorer, n: int, bases: Sets, floors: Array, leads: int, live: Array, count: int
 ) -> Guesses:
-    n = pool.cosets.shape[1]
     each = min(max(power_below(_GUESSES_PER_BLOCK / n), 32), 256)  # bases in a block
-    toggles = jnp.pad(pool.cosets, [(0, 0), (0, 1)])  # the last toggles nothing
     padding = -len(bases) % each
     blocks = jnp.pad(bases, [(0, padding), (0, 0)]).reshape(-1, each, bases.shape[1])
     floors = jnp.pad(floors, (0, padding), constant_values=jnp.inf).reshape(-1, each)
 
     def keep_best(block: Array, best: Guesses) -> Guesses:
-        hashes = hash_sets(pool.cosets, blocks[block])
         is_lead = (block == 0) & (jnp.arange(each) < leads)
         trusted = is_lead & (jnp.arange(n + 1) == n)[:, None]  # decoding vouches for it already
-        sizes, variable, base = _best_pairs(spectra, toggles, hashes, floors[block], trusted, min(count, 256))
+        sizes, variable, base = _best_pairs(scorer.neighbours(blocks[block]), floors[block], trusted, min(count, 256))
         sets = jnp.concatenate([best.sets, blocks[block][base] ^ singletons(variable, n)])
         sizes, place = jax.lax.top_k(jnp.concatenate([best.sizes, sizes]), count)
         return Guesses(sets[place], sizes)
@@ -129,13 +133,12 @@ def _best_neighbours(
     return jax.lax.fori_loop(jnp.int32(0), -(-live // each), keep_best, none)
 
 
-def _best_in_junta(pool: Pool, spectra: Spectra, anchor: Array, variables: Sets, floor: Array, count: int) -> Guesses:
+def _best_in_junta(scorer: Scorer, anchor: Array, variables: Sets, floor: Array, count: int) -> Guesses:
     half = len(variables) // 2
-    sets = jnp.concatenate([_span(variables[:half]) ^ anchor, _span(variables[half:])])
-    major, minor = jnp.split(hash_sets(pool.cosets, sets), [1 << half], axis=1)
+    major, minor = _span(variables[:half]) ^ anchor, _span(variables[half:])
     # With the minor variables first, the guesses of one heat differ only in the least influential ones.
-    sizes, in_minor, in_major = _best_pairs(spectra, minor, major, floor, False, count)
-    return Guesses(sets[in_major] ^ sets[(1 << half) + in_minor], sizes)
+    sizes, in_minor, in_major = _best_pairs(scorer.pairs(minor, major), floor, False, count)
+    return Guesses(major[in_major] ^ minor[in_minor], sizes)
 
 
 def _span(generators: Sets) -> Sets:

@@ -3,11 +3,12 @@
 from dataclasses import dataclass, replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Int32
 
 from jaxfourier.core.checks import (
-    check_budget,
+    LARGEST_DENSE_N,
     check_fits,
     check_fraction,
     check_integer,
@@ -19,13 +20,17 @@ from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.driver import Driver, driven
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_readable, pytree
-from jaxfourier.core.sizes import power_below
 from jaxfourier.core.status import Status, status_name
 from jaxfourier.fourier.bits import WORD
-from jaxfourier.fourier.polynomial import Polynomial, zero
+from jaxfourier.fourier.polynomial import Polynomial, from_spectrum, keep_largest
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.search.coset import batch_size
-from jaxfourier.search.plain import ExactSearch, HashedSearch, Search, Signal, proven_search
+from jaxfourier.search.exact import analyse, read_cube
+from jaxfourier.search.lean.policy import Aim
+from jaxfourier.search.lean.search import FINEST_THETA, MOST_WORDS, LeanSearch
+from jaxfourier.search.plain import passes_needed
+
+_SMALL_CUBE = 1024  # points: a search would hardly save any
+_COSET_POINTS = 96  # over theta**2: enough for a proof when the labels are pure noise
 
 
 @pytree
@@ -59,8 +64,9 @@ def km(
     - (A) `|f_S - Q_S| <= theta` for every set S, and
     - (B) `|f_S| >= theta / 2` for every set in Q.
 
-    If `max_queries` is too few for that, a smaller search runs, and its status is `BUDGET_SPENT`. `degree`
-    is a hint that the large terms have at most that many variables. The guarantee never rests on it.
+    It adapts to the function, and stops as soon as fresh queries prove both. At any `max_queries` it returns its
+    best so far, with `BUDGET_SPENT`. `degree` is a hint that the large terms have at most that many variables:
+    it saves queries, and the guarantee never rests on it.
 
     >>> from jaxfourier import from_table
     >>> km(jax.random.key(0), from_table([1, -1, -1, 1]), theta=0.5).polynomial.to_dict()
@@ -73,40 +79,70 @@ def km(
     check_fraction("delta", delta)
     if degree is not None:
         check_integer("degree", degree, 0)
-    search, status = proven_search(oracle.n, float(theta) / float(bound), float(delta)), Status.CONVERGED
-    if max_queries is not None and check_integer("max_queries", max_queries, 1) < search.queries(oracle.random):
-        search, status = _within_budget(search, int(max_queries)), Status.BUDGET_SPENT
-    check_fits(search.queries(oracle.random), search.words_held, "km", "raise theta, or set max_queries")
-    found, ledger = _run((search, float(bound), status), oracle, check_key(key))
+    share = float(theta) / float(bound)
+    if share < FINEST_THETA:
+        raise ValueError(
+            f"theta = {theta:g} is too fine for float32 where bound = {bound:g}: "
+            f"raise it to {FINEST_THETA * bound:g} or more, or use spectrum"
+        )
+    budget = MOST_WORDS * WORD if max_queries is None else check_integer("max_queries", max_queries, 1)
+    route, search_budget = _choose_route(oracle, share, float(delta), degree, budget)
+    aim = Aim(np.float32(share), np.float32(delta), np.int32(min(search_budget // WORD, MOST_WORDS)))
+    found, ledger = _run(route, oracle, check_key(key), aim, np.float32(bound))
     ledger.raise_if_bad()
     return replace(found, polynomial=replace(found.polynomial, names=oracle.names))
 
 
-def _within_budget(search: Search, budget: int) -> Search:
-    n = search.n
-    if isinstance(search, ExactSearch) and budget >= 1 << n:
-        return replace(search, passes=budget >> n)
-    check_budget(budget, min(WORD * (n + 2), 1 << n), f"one round of the search on {n} inputs takes more")
-    to_hash = max(budget * 3 // 4, WORD * (n + 1)) // (n + 1)
-    # Fewer rounds lose less than fewer buckets, down to the two that give a set a second chance.
-    buckets = max(power_below(min(to_hash // 2, 2 * (n + 4) / search.theta**2)), WORD)
-    left = budget - to_hash // buckets * buckets * (n + 1)
-    batch = batch_size(n, max(power_below(left // 8), WORD))
-    return HashedSearch(n, search.theta, buckets, to_hash // buckets, left // batch * batch, batch)
+@dataclass(frozen=True)
+class _Route:
+    """A search, or passes over the whole cube, or the one and then, if it proves nothing, the other."""
+
+    search: LeanSearch | None
+    passes: int
+    enough_passes: bool = True
+
+
+def _choose_route(oracle: Oracle, theta: float, delta: float, degree: int | None, budget: int) -> tuple[_Route, int]:
+    """The route, and the part of the budget that its search may spend."""
+    n, coset = oracle.n, _COSET_POINTS / theta**2
+    cube = 1 << min(n, 64)
+    if cube <= min(_SMALL_CUBE, budget):
+        wanted = passes_needed(n, theta, delta) if oracle.random else 1
+        passes = min(wanted, budget // cube)
+        check_fits(passes * cube, 0, "km", "raise theta, or set max_queries")
+        return _Route(None, passes, passes == wanted), 0
+    if not oracle.random and n <= LARGEST_DENSE_N and cube <= min(4 * coset, budget):
+        budget = min(cube // 2, budget - cube)
+        return _Route(LeanSearch.sized(n, min(coset, cube), degree) if budget >= WORD else None, 1), budget
+    return _Route(LeanSearch.sized(n, min(coset, 64 * budget), degree), 0), budget
 
 
 @driven
-def _run(settings: tuple[Search, float, Status], driver: Driver, key: Array) -> tuple[Coefficients, Ledger]:
-    search, bound, status = settings
-    label_key, search_key = jax.random.split(key)
-    signal = Signal(zero(search.n, 1), _Scaled(bound))
-    found, ledger = search.run(driver, Ledger.open(label_key, bound), search_key, signal)
-    return Coefficients(bound * found, ledger.queries, ledger.verdict(status.value)), ledger
+def _run(route: _Route, driver: Driver, key: Array, aim: Aim, bound: Array) -> tuple[Coefficients, Ledger]:
+    # Not `split`, whose first keys a caller may well have used to draw the target.
+    label_key, search_key = (jax.random.fold_in(key, ~np.uint32(i)) for i in range(2))
+    ledger = Ledger.open(label_key, bound)
+
+    def read_whole(ledger: Ledger, capacity: int | None) -> tuple[Polynomial, Array, Ledger]:
+        table, ledger = read_cube(driver, ledger, route.passes)
+        p, fits = _large_terms(table / bound, aim.theta, capacity or len(table))
+        status = Status.CONVERGED if route.enough_passes else Status.BUDGET_SPENT
+        return p, jnp.where(fits, status.value, Status.CAPACITY_FULL.value).astype(jnp.int32), ledger
+
+    if route.search is None:
+        p, status, ledger = read_whole(ledger, None)
+    else:
+        state, ledger = route.search.run(driver, ledger, search_key, aim)
+        p, status = state.best(aim.theta), state.status
+        if route.passes:
+            unproved, capacity = (status != Status.CONVERGED.value) & ~ledger.bad, len(p.sets)
+            p, status, ledger = driver.when(unproved, lambda old: read_whole(old[2], capacity), (p, status, ledger))
+    return Coefficients(p * bound, ledger.queries, ledger.verdict(status)), ledger
 
 
-@dataclass(frozen=True)
-class _Scaled:
-    bound: float
-
-    def __call__(self, _: Array, labels: Array) -> Array:
-        return labels / self.bound
+@jax.jit(static_argnums=2)
+def _large_terms(table: Array, theta: Array, capacity: int) -> tuple[Polynomial, Array]:
+    """The terms of 3 * theta / 4 and more, and whether there is room for them all."""
+    coefficients = analyse(table)
+    large = jnp.abs(coefficients) >= 0.75 * theta
+    return keep_largest(from_spectrum(jnp.where(large, coefficients, 0)), capacity), large.sum() <= capacity

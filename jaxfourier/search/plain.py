@@ -164,9 +164,13 @@ def proven_search(n: int, theta: float, delta: float) -> Search:
     hashed = HashedSearch(n, theta, buckets, rounds, round_up(samples, batch), batch)
     if n > LARGEST_DENSE_N:
         return hashed
-    # Hoeffding's bound puts every estimate within theta / 4.
-    exact = ExactSearch(n, theta, math.ceil(32 * math.log((2 << n) / delta) / theta**2 / (1 << n)))
+    exact = ExactSearch(n, theta, passes_needed(n, theta, delta))
     return exact if exact.queries(random=True) <= hashed.queries(random=True) else hashed
+
+
+def passes_needed(n: int, theta: float, delta: float) -> int:
+    """Over the cube, for Hoeffding's bound to put every estimate from random labels within theta / 4."""
+    return math.ceil(32 * math.log((2 << n) / delta) / theta**2 / (1 << n))
 
 
 @jax.jit

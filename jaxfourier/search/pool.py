@@ -20,10 +20,15 @@ from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.sets import Sets
 from jaxfourier.fourier.transform import fwht
-from jaxfourier.search.coset import OFFSET, bucket, coset_points, sign_at, without_repeats
+from jaxfourier.search.coset import OFFSET, bucket, coset_points, hash_sets, sign_at, without_repeats
+from jaxfourier.search.growth import Scores
 
 COSETS = 4  # fewer would confuse sets that share a bucket; more would blur the heavy buckets
+# The squared mean of the cosets' votes over their mean square. A set that merely shares buckets with heavy
+# sets in two cosets reaches 0.5. A true set whose subcube one coset happens to miss reaches 0.75.
+_AGREEMENT = 0.73
 _TILES = 32
 _SMALLEST_TILE = 1024
 Hashes = UInt32[Array, "cosets terms"]
@@ -35,11 +40,19 @@ Carry = TypeVar("Carry")
 class Spectra:
     """The transform of a function on each coset of the pool, scaled so that a bucket estimates coefficients."""
 
+    cosets: UInt32[Array, "cosets n"]
     table: Float[Array, "cosets capacity"]
     buckets: Int32[Array, ""]  # how many of the table's columns are in use
 
-    def estimate(self, left: Hashes, right: Hashes) -> tuple[Float[Array, "left right"], Float[Array, "left right"]]:
-        """The mean and the mean square of the cosets' estimates for each set `left ^ right`."""
+    def pairs(self, left: Sets, right: Sets) -> Scores:
+        hashes = hash_sets(self.cosets, jnp.concatenate([left, right]))
+        return self._estimate(hashes[:, : len(left)], hashes[:, len(left) :])
+
+    def neighbours(self, right: Sets) -> Scores:
+        return self._estimate(jnp.pad(self.cosets, [(0, 0), (0, 1)]), hash_sets(self.cosets, right))
+
+    def _estimate(self, left: Hashes, right: Hashes) -> Scores:
+        """The mean of the cosets' estimates for each set `left ^ right`, and whether they agree."""
 
         def add_coset(coset: Array, sums: tuple[Array, Array]) -> tuple[Array, Array]:
             hashes = left[coset][:, None] ^ right[coset]
@@ -48,7 +61,8 @@ class Spectra:
             return sums[0] + vote * (1 / COSETS), sums[1] + vote**2 * (1 / COSETS)
 
         none = jnp.zeros((left.shape[1], right.shape[1]), jnp.float32)
-        return jax.lax.fori_loop(0, COSETS, add_coset, (none, none))
+        mean, mean_square = jax.lax.fori_loop(0, COSETS, add_coset, (none, none))
+        return mean, mean**2 > _AGREEMENT * mean_square
 
     def votes(self, hashes: Hashes) -> Float[Array, "cosets terms"]:
         """Each coset's estimate of the coefficient of each set."""
@@ -130,7 +144,7 @@ class Pool:
             return tiles.at[:, places].set(jnp.stack([first + second, first - second], 1), unique_indices=True)
 
         tiles = jax.lax.fori_loop(jnp.int32(0), levels * pairs, butterfly, table.reshape(COSETS, -1, self.tile))
-        return Spectra(tiles.reshape(COSETS, -1), jnp.int32(1) << (32 - jax.lax.clz(self.size - 1)))
+        return Spectra(self.cosets, tiles.reshape(COSETS, -1), jnp.int32(1) << (32 - jax.lax.clz(self.size - 1)))
 
     def _cells(self, hashes: Hashes) -> Int32[Array, " cells"]:
         return (bucket(hashes, self.tile) + self.tile * jnp.arange(COSETS, dtype=jnp.int32)[:, None]).ravel()

@@ -1,0 +1,100 @@
+"""From a learner that succeeds two times in three to one that fails with probability delta."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.checks import check_fraction, check_key, check_untraced
+from jaxfourier.core.driver import Driver
+from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.core.status import Status
+from jaxfourier.fourier.points import Points
+from jaxfourier.oracles.base import Oracle, check_oracle
+
+Result = TypeVar("Result")
+_VALUES_PER_BATCH = 1 << 22
+
+
+def boost_confidence(
+    key: Array, learn: Callable[[Array, float], Result], oracle: Oracle, *, eps: float, delta: float = 0.05
+) -> Result:
+    """The first result of `learn(key, eps / 2)` whose `.predict` errs at most `3 * eps / 4` on fresh points.
+
+    If each call reaches its error with probability 2/3, the result has error at most `eps` with probability
+    1 - delta. It tries `r = ceil(log3(2 / delta))` times, and tests on `32 * ln(2 * r / delta) / eps` points.
+    The result is returned as it is, so its `.queries` are those of its own run.
+
+    If none passes, the best comes back with the status `STEP_LIMIT`. One that has no `.status` cannot say so:
+    then it is a `ValueError`, or under `jit` a result of NaNs.
+    """
+    check_oracle(oracle)
+    check_untraced(eps=eps, delta=delta)
+    check_fraction("eps", eps)
+    check_fraction("delta", delta)
+    if not callable(learn):
+        raise ValueError(f"learn must be a function of a key and eps, not {type(learn).__name__}")
+    key, eps, tries = check_key(key), float(eps), math.ceil(math.log(2 / delta, 3))
+    samples, bar = math.ceil(32 * math.log(2 * tries / delta) / eps), 0.75 * eps
+
+    def attempt(index: Any) -> tuple[Any, Array]:
+        learn_key, test_key = jax.random.split(jax.random.fold_in(key, ~jnp.uint32(index)))
+        result = learn(learn_key, eps / 2)
+        return result, _test_error(test_key, result, oracle, samples)
+
+    best, least = attempt(0)
+    if not is_concrete(least):
+        best, least = _retry_traced(attempt, best, least, bar, tries)
+        return jax.tree.map(lambda good, bad: jnp.where(least <= bar, good, bad), best, _failed(best))
+    for index in range(1, tries):
+        if least > bar:
+            best, least = min((best, least), attempt(index), key=lambda pair: float(pair[1]))
+    if least > bar and not _has_status(best):
+        raise ValueError(
+            f"none of {tries} results passed the test: the best has error {least:.4f}, above 3 * eps / 4 = {bar:g}. "
+            "Give the learner more samples, or raise eps"
+        )
+    return best if least <= bar else _failed(best)
+
+
+def _retry_traced(attempt: Callable[[Any], Any], first: Any, error: Array, bar: float, tries: int) -> tuple[Any, Array]:
+    def retry(state: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
+        index, best, least = state
+        result, error = attempt(index)
+        return index + 1, *jax.tree.map(lambda a, b: jnp.where(error < least, a, b), (result, error), (best, least))
+
+    _, best, least = jax.lax.while_loop(lambda s: (s[0] < tries) & (s[2] > bar), retry, (jnp.int32(1), first, error))
+    return best, least
+
+
+def _has_status(result: Any) -> bool:
+    return "status" in getattr(result, "__dataclass_fields__", ())
+
+
+def _failed(result: Any) -> Any:
+    if _has_status(result):
+        converged = result.status == Status.CONVERGED.value
+        return replace(result, status=jnp.where(converged, Status.STEP_LIMIT.value, result.status))
+    return jax.tree.map(lambda a: a * np.nan if jnp.issubdtype(jnp.result_type(a), jnp.floating) else a, result)
+
+
+def _test_error(key: Array, result: Any, oracle: Oracle, samples: int) -> Array:
+    if not callable(getattr(result, "predict", None)):
+        raise ValueError(f"learn must return something with a .predict(x), not {type(result).__name__}")
+    calls = -(-samples * oracle.n // _VALUES_PER_BATCH)
+    batch, errors, ledger = -(-samples // calls), jnp.float32(0), Ledger.open(jax.random.fold_in(key, calls))
+    for call in range(calls):
+        points = Points.uniform(jax.random.fold_in(key, call), oracle.n, batch)
+        labels, ledger = Driver(oracle).ask(ledger, points)
+        guesses = jnp.asarray(result.predict(points.signs()))
+        if guesses.shape != labels.shape:
+            raise ValueError(f"predict must return one label for each of {batch} points, not shape {guesses.shape}")
+        errors += (guesses != labels).sum(dtype=jnp.float32)
+    ledger.raise_if_bad()
+    return jnp.where(ledger.bad, 1, errors / (calls * batch))

@@ -1,0 +1,1 @@
+"""The search behind `km` and `query_learn`, which spends computing to save queries."""

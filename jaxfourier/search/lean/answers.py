@@ -1,0 +1,125 @@
+"""The points asked so far, with their labels: what least squares fits, and what growth scores its guesses on."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import jax
+import jax.numpy as jnp
+from jaxtyping import Array, Bool, Float, Int32, UInt32
+
+from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.bits import WORD, signs, unpack
+from jaxfourier.fourier.evaluation import correlate, evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.sets import Sets
+from jaxfourier.fourier.transform import HIGHEST
+from jaxfourier.search.growth import Scores
+
+TILE = 1024  # points
+_MOST_ITERATIONS = 50
+Carry = TypeVar("Carry")
+
+
+@pytree
+class Answers:
+    """The first `count` places are in use. One spare tile takes whatever is added when they are full."""
+
+    words: UInt32[Array, "n words"]
+    labels: Float[Array, " places"]
+    uniform: Bool[Array, " places"]  # drawn independently, not on a coset
+    count: Int32[Array, ""]
+
+    @staticmethod
+    def empty(n: int, capacity: int) -> "Answers":
+        places = capacity + TILE
+        words = jnp.zeros((n, places // WORD), jnp.uint32)
+        return Answers(words, jnp.zeros(places, jnp.float32), jnp.zeros(places, bool), jnp.int32(0))
+
+    @property
+    def capacity(self) -> int:
+        return len(self.labels) - TILE
+
+    def in_use(self) -> Bool[Array, " places"]:
+        return jnp.arange(len(self.labels)) < self.count
+
+    def add(self, points: Points, labels: Float[Array, " tile"], count: Array, uniform: Array) -> "Answers":
+        """Keep the first `count` points of a tile, a whole number of words."""
+        return Answers(
+            jax.lax.dynamic_update_slice_in_dim(self.words, points.words, self.count // WORD, 1),
+            jax.lax.dynamic_update_slice_in_dim(self.labels, labels, self.count, 0),
+            jax.lax.dynamic_update_slice_in_dim(self.uniform, jnp.full(TILE, uniform), self.count, 0),
+            jnp.minimum(self.count + count, self.capacity),
+        )
+
+    def fold(self, visit: Callable[[Carry, Array, Points], Carry], carry: Carry) -> Carry:
+        """Call `visit(carry, start, points)` on each tile in use."""
+
+        def on_tile(index: Array, carry: Carry) -> Carry:
+            words = jax.lax.dynamic_slice_in_dim(self.words, index * (TILE // WORD), TILE // WORD, 1)
+            return visit(carry, index * TILE, Points(words, TILE))
+
+        return jax.lax.fori_loop(jnp.int32(0), -(-self.count // TILE), on_tile, carry)
+
+    def least_squares(self, sets: Sets, start: Float[Array, " terms"], live: Array) -> tuple[Array, Array]:
+        """The coefficients of the first `live` sets, and the residuals, by conjugate gradients from `start`."""
+        held, in_use = jnp.arange(len(sets)) < live, self.in_use()
+
+        def values(coefficients: Array) -> Array:
+            def write(out: Array, at: Array, points: Points) -> Array:
+                return jax.lax.dynamic_update_slice_in_dim(out, evaluate(sets, coefficients, points, live), at, 0)
+
+            return jnp.where(in_use, self.fold(write, jnp.zeros_like(self.labels)), 0)
+
+        def slopes(residuals: Array) -> Array:
+            def add(total: Array, at: Array, points: Points) -> Array:
+                return total + correlate(sets, jax.lax.dynamic_slice_in_dim(residuals, at, TILE), points, live)
+
+            return jnp.where(held, self.fold(add, jnp.zeros_like(start)), 0)
+
+        def iterate(state: tuple[Array, ...]) -> tuple[Array, ...]:
+            turn, coefficients, residuals, direction, steepness = state
+            moved = values(direction)
+            # The first turn only moves from zero to `start`, which saves compiling both products twice.
+            step = jnp.where(turn == 0, 1, steepness / jnp.maximum(jnp.square(moved).sum(), 1e-30))
+            residuals -= step * moved
+            slope = slopes(residuals)
+            after = jnp.square(slope).sum()
+            onwards = slope + jnp.where(turn == 0, 0, after / steepness) * direction
+            return turn + 1, coefficients + step * direction, residuals, onwards, after
+
+        def unsettled(state: tuple[Array, ...]) -> Array:
+            turn, _, residuals, _, steepness = state
+            # Settled within a tenth of a standard error, or within float32's rounding.
+            slack = 0.01 * live * jnp.square(residuals).sum() + jnp.square(1e-8 * self.count.astype(jnp.float32))
+            return (turn < _MOST_ITERATIONS) & (steepness > slack)
+
+        first = jnp.int32(0), jnp.zeros_like(start), jnp.where(in_use, self.labels, 0), start, jnp.float32(jnp.inf)
+        _, coefficients, residuals, _, _ = jax.lax.while_loop(unsettled, iterate, first)
+        return coefficients, residuals
+
+
+@pytree
+class Weighted:
+    """Growth's scorer: sums of characters over the answers, with these weights."""
+
+    answers: Answers
+    weights: Float[Array, " places"]
+
+    def pairs(self, left: Sets, right: Sets) -> Scores:
+        return self._products(lambda points: points.characters(left), len(left), right)
+
+    def neighbours(self, right: Sets) -> Scores:
+        rows = len(self.answers.words) + 1
+        return self._products(lambda points: jnp.pad(points.words, [(0, 1), (0, 0)]), rows, right)
+
+    def _products(self, left: Callable[[Points], Array], rows: int, right: Sets) -> Scores:
+        def add(total: Array, at: Array, points: Points) -> Array:
+            weights = jax.lax.dynamic_slice_in_dim(self.weights, at, TILE)
+
+            def product() -> Array:
+                weighted = signs(unpack(points.characters(right), TILE)) * weights
+                return total + jnp.inner(signs(unpack(left(points), TILE)), weighted, precision=HIGHEST)
+
+            return jax.lax.cond(weights.any(), product, lambda: total)
+
+        return self.answers.fold(add, jnp.zeros((rows, len(right)), jnp.float32)), jnp.bool(True)

@@ -1,0 +1,157 @@
+"""The proof that earns `CONVERGED`, for labels of size at most 1. docs/search.md has the argument.
+
+The model M is frozen, and r = y - M. First, fresh uniform points bound E|r|, E[r**2] and each held coefficient.
+If that is not enough, fresh cosets bound every coefficient of r. Nothing here trusts the fit, which only
+suggests how many points to ask.
+"""
+
+from dataclasses import replace
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
+
+from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.bits import WORD
+from jaxfourier.search.coset import Coset, bucket, hash_sets, sign_at
+from jaxfourier.search.growth import noise_ceiling
+from jaxfourier.search.lean.model import Misfit, Model
+
+FREE_POINTS = 16  # on which M alone is evaluated, for each query
+_SAMPLE_SIZES = (WORD * np.ceil(2 ** np.arange(0, 24, 0.125))).astype(np.float32)
+_ROUNDING = 1e-6  # of float32 sums, relative to their terms
+_ODDS_PER_COSET = 10
+_LIKELY_ERRORS = 2.5  # the standard errors to expect in the estimate of the set that matters
+
+
+@pytree
+class Moments:
+    """Sums over fresh points. With C the model clipped to [-1, 1], |r| = |y - C| + |C - M|."""
+
+    inside: Float[Array, "2"]  # of |y - C| and its square
+    outside: Float[Array, "2"]  # of |C - M| and its square, on points that cost no query
+    free_points: Float[Array, ""]
+    slopes: Float[Array, " terms"]  # of r times each held character
+
+
+@pytree
+class Proof:
+    """One attempt: what it claims, and how much of that is shown."""
+
+    claims: Float[Array, " terms"]  # the coefficient to report for each held set, or 0
+    settled: Bool[Array, " terms"]  # by the uniform points
+    spread: Float[Array, ""]  # a bound on the root of E[r**2]
+    scans: Int32[Array, ""]  # passed
+    holds: Bool[Array, ""]
+
+    @staticmethod
+    def none(capacity: int) -> "Proof":
+        claims = jnp.zeros(capacity, jnp.float32)
+        return Proof(claims, claims != 0, jnp.float32(0), jnp.int32(0), jnp.bool(False))
+
+
+@pytree
+class Risk:
+    """One attempt's chance of a false proof: half for the cosets, and a tenth for each of five other bounds."""
+
+    delta: Float[Array, ""]
+
+    @staticmethod
+    def of_attempt(delta: Array, attempt: Array) -> "Risk":
+        return Risk(delta / ((attempt + 1) * (attempt + 2)).astype(jnp.float32))
+
+    @property
+    def scans(self) -> Int32[Array, ""]:
+        return jnp.ceil(jnp.log(2 / self.delta) / np.float32(np.log(_ODDS_PER_COSET))).astype(jnp.int32)
+
+    @property
+    def shortfall(self) -> Array:
+        """The standard errors by which one of the scans comes close enough (Cantelli's inequality)."""
+        return jnp.sqrt((2 / self.delta) ** (1 / self.scans.astype(jnp.float32)) - 1)
+
+    def mean_below(self, average: Array, largest: Array | float, count: Array) -> Array:
+        """A bound on the mean of a variable from 0 to `largest`, given its average (Chernoff's inequality)."""
+        unseen = largest * jnp.log(10 / self.delta) / count
+        return average + unseen + jnp.sqrt(2 * average * unseen)
+
+    def norms(self, model: Model, inside: Array, count: Array, outside: Array, free: Array) -> tuple[Array, Array]:
+        """Bounds on E|r| and on the root of E[r**2], from the averages of their two parts."""
+        l1 = model.polynomial.l1()
+        excess, rounding = jnp.maximum(l1 - 1, 0), _ROUNDING * (1 + l1)
+        size = self.mean_below(inside[0], 2, count) + self.mean_below(outside[0], excess, free)
+        spread = jnp.sqrt(self.mean_below(inside[1], 4, count)) + jnp.sqrt(self.mean_below(outside[1], excess**2, free))
+        return size + rounding, spread + rounding
+
+    def radius(self, model: Model, spread: Array, count: Array) -> Array:
+        """How far the estimate of any held coefficient can be from the truth (Bernstein's inequality)."""
+        log, largest = jnp.log(20 * jnp.maximum(model.live, 1) / self.delta), 1 + model.polynomial.l1()
+        return spread * jnp.sqrt(2 * log / count) + largest * (log / (3 * count) + _ROUNDING)
+
+
+def _slack(claims: Array, coefficients: Array, theta: Array) -> Float[Array, " terms"]:
+    """How far these coefficients are from making each claim break (A) or (B). Negative if they do."""
+    large_enough = jnp.where(claims == 0, jnp.inf, jnp.sign(claims) * coefficients - theta / 2)
+    return jnp.minimum(theta - jnp.abs(coefficients - claims), large_enough)
+
+
+def _claims(coefficients: Array, theta: Array) -> Float[Array, " terms"]:
+    """Either way, such a claim has a slack of at least theta / 4."""
+    return jnp.where(jnp.abs(coefficients) >= 0.75 * theta, coefficients, 0)
+
+
+def after_sample(risk: Risk, model: Model, sums: Moments, count: Array, theta: Array) -> Proof:
+    held, unheld = model.polynomial.coefficients, jnp.arange(len(sums.slopes)) >= model.live
+    size, spread = risk.norms(model, sums.inside / count, count, sums.outside / sums.free_points, sums.free_points)
+    estimate, radius = held + sums.slopes / count, risk.radius(model, spread, count)
+    low, high = jnp.maximum(held - size, estimate - radius), jnp.minimum(held + size, estimate + radius)
+    likely = jnp.where(unheld, 0, jnp.clip(held, low, high))
+
+    def safe(claims: Array) -> Array:
+        return jnp.minimum(_slack(claims, low, theta), _slack(claims, high, theta)) >= 0
+
+    reported, dropped = safe(likely) & (likely != 0), safe(jnp.zeros_like(likely)) | unheld
+    claims = jnp.where(reported, likely, jnp.where(dropped, 0, _claims(likely, theta)))
+    return Proof(claims, reported | dropped, spread, jnp.int32(0), (size <= theta) & (reported | dropped).all())
+
+
+def after_scan(
+    risk: Risk, model: Model, proof: Proof, coset: Coset, table: Float[Array, " capacity"], count: Array, theta: Array
+) -> Proof:
+    """With one more scan passed, or with none if this one fails. `table` is the transform of r on the coset."""
+    p = model.polynomial
+    error = risk.shortfall * proof.spread / jnp.sqrt(count) + _ROUNDING * (1 + p.l1())
+    hashes = hash_sets(coset, p.sets)
+    estimates = p.coefficients + table[bucket(hashes, len(table))] * sign_at(hashes, 0)
+    held_pass = proof.settled | (_slack(proof.claims, estimates, theta) >= error)
+    passed = held_pass.all() & (jnp.abs(table).max() + error <= theta)
+    scans = jnp.where(passed, proof.scans + 1, 0)
+    return replace(proof, scans=scans, holds=scans >= risk.scans)
+
+
+def least_slack(model: Model, proof: Proof, theta: Array) -> Array:
+    """Of the claims that are left to the scans, if the model is right."""
+    return jnp.where(proof.settled, theta, _slack(proof.claims, model.polynomial.coefficients, theta)).min()
+
+
+def scan_size(risk: Risk, likely_spread: Array, spread: Array, theta: Array, slack: Array, peak: Array) -> Array:
+    """Points on each coset at which noise, a known `peak` and the tightest claim should all pass."""
+    margin = risk.shortfall * spread
+    by_noise = ((noise_ceiling(100 * (likely_spread / theta) ** 2) + 0.5) * likely_spread + margin) / theta
+    by_one_set = (_LIKELY_ERRORS * likely_spread + margin) / jnp.maximum(jnp.minimum(slack, theta - peak), 1e-9)
+    return WORD * jnp.ceil(jnp.maximum(by_noise, by_one_set) ** 2 / WORD + 1e-3)
+
+
+def plan_attempt(
+    risk: Risk, model: Model, misfit: Misfit, theta: Array, peak: Array, largest_scan: int
+) -> tuple[Array, Array]:
+    """The uniform points that make an attempt cheapest, and all the queries that it should then take."""
+    count, held = jnp.asarray(_SAMPLE_SIZES), model.polynomial.coefficients
+    slack = _slack(_claims(held, theta), held, theta).min()
+    likely = jnp.stack([1.1 * misfit.size, misfit.spread**2])
+    size, spread = risk.norms(model, likely, count, jnp.zeros(2, jnp.float32), FREE_POINTS * count)
+    radius = risk.radius(model, spread, count)
+    settles = (radius + _LIKELY_ERRORS * misfit.spread / jnp.sqrt(count) < slack) | (radius < 0.22 * theta)
+    slack = jnp.where(settles, theta, slack)
+    scan = scan_size(risk, misfit.spread, spread, theta, slack, peak)
+    cost = count + jnp.where(size < 0.95 * slack, 0, jnp.where(scan > largest_scan, jnp.inf, risk.scans * scan))
+    return count[jnp.argmin(cost)], cost.min()
