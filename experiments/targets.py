@@ -18,6 +18,10 @@ EPS = 0.02
 Terms = dict[tuple[int, ...], float]
 
 
+def uniform_points(n: int, count: int) -> np.ndarray:
+    return 1 - 2 * np.random.default_rng(n).integers(2, size=(count, n), dtype=np.int8)
+
+
 @dataclass(frozen=True)
 class Planted:
     """`build(key, n, leaves)` gives the function that made the labels, and the oracle that is learned."""

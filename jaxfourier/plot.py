@@ -10,8 +10,8 @@ import numpy as np
 
 from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import largest_terms, monomial
+from jaxfourier.io.fields import polynomial_of
 from jaxfourier.io.notices import as_text
-from jaxfourier.io.saved import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree, Words, outline
 from jaxfourier.sweeps.results import Sweep

@@ -1,4 +1,4 @@
-"""Estimators for scikit-learn, which is an extra: `pip install "jaxfourier[sklearn]"`.
+"""Estimators for scikit-learn, which is the extra `sklearn`.
 
 Each column of X has two values: 0/1, +1/-1, booleans, or any two numbers. +1 and -1 stand as they are; of any other
 pair the smaller is bit 0, which is +1. A column that is constant during `fit` is ignored.
@@ -21,9 +21,7 @@ try:
     from sklearn.utils.multiclass import check_classification_targets
     from sklearn.utils.validation import check_is_fitted, validate_data
 except ImportError as error:
-    raise ImportError(
-        'jaxfourier.sklearn needs scikit-learn 1.6 or later: pip install "jaxfourier[sklearn]"'
-    ) from error
+    raise ImportError("jaxfourier.sklearn needs scikit-learn 1.6 or later: pip install -U scikit-learn") from error
 
 __all__ = ["FourierClassifier", "FourierRegressor"]
 

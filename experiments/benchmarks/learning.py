@@ -1,7 +1,6 @@
 """`agnostic_learn` with its defaults: errors, queries, time and memory."""
 
 import json
-import os
 import subprocess
 import sys
 import time
@@ -14,24 +13,18 @@ import jax
 import numpy as np
 
 import jaxfourier as jf
-from experiments.benchmarks.timing import seconds, warm_and_compile
+from experiments.benchmarks.timing import peak_gigabytes, seconds, timed, warm_and_compile
 from experiments.tables import Row
-from experiments.targets import CIRCUITS, EPS, PLANTED
+from experiments.targets import CIRCUITS, EPS, PLANTED, uniform_points
 
 _JUDGING_POINTS = 50_000
 
 
-def _points(n: int, count: int = _JUDGING_POINTS) -> np.ndarray:
-    return 1 - 2 * np.random.default_rng(n).integers(2, size=(count, n), dtype=np.int8)
-
-
 def _runs(pairs: list[tuple[jf.Oracle | None, jf.Oracle]], t: int) -> dict[str, np.ndarray]:
     """One run for each (planted function, oracle). Errors are judged on points of our own, not the fit's."""
-    x, runs = jax.numpy.asarray(_points(pairs[0][1].n)), []
+    x, runs = jax.numpy.asarray(uniform_points(pairs[0][1].n, _JUDGING_POINTS)), []
     for seed, (planted, f) in enumerate(pairs):
-        start = time.perf_counter()
-        fit = jax.block_until_ready(jf.agnostic_learn(jax.random.key(seed), f, t=t, eps=EPS))
-        elapsed = time.perf_counter() - start
+        fit, elapsed = timed(jf.agnostic_learn, jax.random.key(seed), f, t=t, eps=EPS)
         y = f(x, jax.random.key(2**31 + seed))
         baseline = 0 if planted is None else np.mean(planted(x) != y)
         runs.append(
@@ -84,7 +77,7 @@ def circuits(seeds: int, data: Path) -> Iterator[Row]:
 def against_cart(seeds: int) -> Iterator[Row]:
     from sklearn.tree import DecisionTreeClassifier
 
-    x, ours, cart = _points(64, 100_000).astype(np.float32), [], []
+    x, ours, cart = uniform_points(64, 100_000).astype(np.float32), [], []
     for seed in range(seeds):
         f, key = PLANTED["flips"].draw(seed)[1], jax.random.key(seed)
         y = np.asarray(f(x))
@@ -118,7 +111,7 @@ def cold_command(data: Path) -> Iterator[Row]:
         start = time.perf_counter()
         with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
             error = json.load(process.stdout)["error"]
-            usage = os.wait4(process.pid, 0)[2]
-        elapsed, gigabytes = time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+            gigabytes = peak_gigabytes(process)
+        elapsed = time.perf_counter() - start
         met = elapsed < 20 and gigabytes < 2 and error <= 0.025
         yield {"run": run, "error": error, "seconds": elapsed, "peak GB": gigabytes, "met (20 s, 2 GB)": met}

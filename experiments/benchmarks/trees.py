@@ -4,13 +4,13 @@ import importlib.util
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from statistics import mean, median
-from time import perf_counter
 from typing import Any
 
 import jax
 import numpy as np
 
 import jaxfourier as jf
+from experiments.benchmarks.timing import timed
 from experiments.tables import Row
 from experiments.targets import CIRCUITS, EPS, PLANTED
 
@@ -20,7 +20,7 @@ _POINTS = 100_000  # for judging, and as many others for CART
 _STREED_POINTS, _STREED_DEPTH, _STREED_SECONDS = 20_000, 5, 5
 _OUTPUTS_PER_FILE = 4
 _MARGIN = 0.005
-# For each of CIRCUITS, the error of the best 16-leaf tree known before this search was written.
+# For each of CIRCUITS, the error of the best 16-leaf tree that another method found.
 _KNOWN = 0.186, 0.102, 0.086, 0.186, 0.109, 0.492, 0.100, 0.109, 0.0, 0.008
 
 
@@ -67,13 +67,8 @@ def _inputs_that_matter(f: jf.Oracle) -> np.ndarray:
     return np.sort(found)
 
 
-def _timed(work: Callable[..., Any], *arguments: Any, **options: Any) -> tuple[Any, float]:
-    start = perf_counter()
-    return work(*arguments, **options), perf_counter() - start
-
-
 def _fit(f: jf.Oracle, seed: int) -> tuple[Any, float]:
-    return _timed(jf.fit_tree, jax.random.key(seed), f, t=T, eps=EPS)
+    return timed(jf.fit_tree, jax.random.key(seed), f, t=T, eps=EPS)
 
 
 def planted(seeds: int) -> Iterator[Row]:
@@ -160,7 +155,7 @@ def certificate(seeds: int) -> Iterator[Row]:
         runs = []
         for seed in range(min(seeds, _MOST_SEEDS)):
             key, f = jax.random.key(seed), PLANTED["flips"].draw(seed)[1]
-            proof, elapsed = _timed(jf.certify, key, f, t=T, max_queries=budget)
+            proof, elapsed = timed(jf.certify, key, f, t=T, max_queries=budget)
             high = jf.agnostic_learn(key, f, t=T, eps=EPS).error_interval[1]
             runs.append((float(proof.lower_bound), float(high - proof.lower_bound), elapsed))
         bounds, gaps, elapsed = zip(*runs, strict=True)
@@ -177,5 +172,5 @@ def certificate(seeds: int) -> Iterator[Row]:
 def optimal() -> Iterator[Row]:
     for n, t in ((12, 16), (12, 64), (14, 16), (16, 16)):
         f = jf.from_table(np.random.default_rng(n).choice([-1, 1], 1 << n))
-        best, elapsed = _timed(jf.optimal_tree, f, t=t)
+        best, elapsed = timed(jf.optimal_tree, f, t=t)
         yield {"n": n, "t": t, "error on a random table": float(best.error), "cold s": elapsed}

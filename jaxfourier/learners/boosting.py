@@ -67,7 +67,8 @@ def _retry_traced(attempt: Callable[[Any], Any], first: Any, error: Array, bar: 
     def retry(state: tuple[Array, Any, Array]) -> tuple[Array, Any, Array]:
         index, best, least = state
         result, error = attempt(index)
-        return index + 1, *jax.tree.map(lambda a, b: jnp.where(error < least, a, b), (result, error), (best, least))
+        best = jax.tree.map(lambda new, old: jnp.where(error < least, new, old), result, best)
+        return index + 1, best, jnp.minimum(error, least)
 
     _, best, least = jax.lax.while_loop(lambda s: (s[0] < tries) & (s[2] > bar), retry, (jnp.int32(1), first, error))
     return best, least

@@ -93,8 +93,8 @@ def query_learn(
     else:
         theta = math.sqrt(eps / (6 * check_integer("terms", terms, 1)))
     sizes, words = _plan(oracle.n, eps, delta, leaves or terms, max_queries)
-    goal = Goal(np.float32(1), np.float32(eps), np.float32(delta))
-    aim = Aim(np.float32(max(theta, FINEST_THETA)), goal.delta, np.int32(words))
+    goal = Goal(jnp.float32(1), jnp.float32(eps), jnp.float32(delta))
+    aim = Aim(jnp.float32(max(theta, FINEST_THETA)), goal.delta, jnp.int32(words))
     fit, ledger = _run(sizes, oracle, check_key(key), goal, aim, np.bool(leaves is None and terms is None))
     ledger.raise_if_bad()
     return replace(fit, polynomial=replace(fit.polynomial, names=oracle.names))

@@ -46,7 +46,7 @@ def trim(terms: Terms, tolerance: float, most: int = MOST_TERMS) -> Terms:
     """At most `most` terms, and the fewest that leave out at most `tolerance` in squares."""
     ordered = sorted(terms.items(), key=lambda term: -abs(term[1]))
     tails = np.cumsum([c * c for _, c in reversed(ordered)])
-    return dict(ordered[: min(np.sum(tails > tolerance), most)])
+    return dict(ordered[: min(int(np.sum(tails > tolerance)), most)])
 
 
 def _search(weights: np.ndarray, ratios: np.ndarray, tolerance: float) -> Terms:

@@ -62,7 +62,7 @@ class Problem:
     def of(data: Measurements) -> "Problem":
         changes = np.ascontiguousarray((data.bits ^ data.bits[0]).T)
         columns = np.sort(distinct_rows(changes)[0])
-        columns = columns[changes.any(1)[columns]]
+        columns = columns[np.flatnonzero(changes[columns].any(1))]
         centre, scale = float(data.values.mean()), float(data.values.std())
         weights = np.minimum(np.round(data.counts / data.counts.min()), _HEAVIEST if data.noise else 1)
         design = Design(data.bits if len(columns) == len(changes) else data.bits[:, columns])

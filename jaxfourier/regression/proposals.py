@@ -112,7 +112,7 @@ def _children(
     for start in range(0, len(parents), _PARENTS_PER_BLOCK):
         block = parents[start : start + _PARENTS_PER_BLOCK]
         first = int(block[0, -1]) if ascending else 0
-        scores = np.zeros((len(block), design.n - first), np.float32)
+        scores: np.ndarray = np.zeros((len(block), design.n - first), np.float32)
         for tile in tiles:
             x = weighted(tile, first) if only is None else only[:, first:]
             scores += design.characters(block, tile, np.float32) @ x

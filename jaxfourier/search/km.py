@@ -87,7 +87,7 @@ def km(
         )
     budget = MOST_WORDS * WORD if max_queries is None else check_integer("max_queries", max_queries, 1)
     route, search_budget = _choose_route(oracle, share, float(delta), degree, budget)
-    aim = Aim(np.float32(share), np.float32(delta), np.int32(min(search_budget // WORD, MOST_WORDS)))
+    aim = Aim(jnp.float32(share), jnp.float32(delta), jnp.int32(min(search_budget // WORD, MOST_WORDS)))
     found, ledger = _run(route, oracle, check_key(key), aim, np.float32(bound))
     ledger.raise_if_bad()
     return replace(found, polynomial=replace(found.polynomial, names=oracle.names))

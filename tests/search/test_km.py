@@ -27,26 +27,80 @@ AWKWARD = {
 
 
 def embedded(x, params):
-    table, in_parity = params
-    return table[((x[:, SPOTS] < 0) << jnp.arange(len(SPOTS))).sum(1)] * jnp.where(in_parity, x, 1).prod(1)
+    table, in_parity, p = params
+    return table[((x[:, SPOTS] < 0) << jnp.arange(len(SPOTS))).sum(1)] * jnp.where(in_parity, x, 1).prod(1) + p(x)
+
+
+def target(table=0.0, parity=(), rate=0.0, terms=None):
+    """An oracle and its spectrum. They all share one compiled search."""
+    table, terms = np.broadcast_to(table, len(X)), terms or {}
+    padding = {(i, 64): 0.0 for i in range(32 - len(terms))}
+    params = np.float32(table), np.isin(np.arange(N), parity), jf.Polynomial.from_dict(N, padding | terms)
+    truth = {
+        tuple(sorted({*SPOTS[list(brute.members(index))].tolist(), *parity})): c
+        for index, c in enumerate(brute.coefficients(table))
+    }
+    oracle = jf.with_flips(KEY, jf.from_jax(embedded, N, params=params), float(rate))
+    return oracle, {s: c * (1 - 2 * rate) for s, c in (truth | terms).items()}
+
+
+def unrelated(seed, sizes, degree=20):
+    rng = np.random.default_rng(seed)
+    return {tuple(sorted(rng.permutation(64)[:degree].tolist())): rng.choice([-1, 1]) * size for size in sizes}
+
+
+def guarantees_hold(found, truth, theta):
+    terms = found.polynomial.to_dict()
+    close = all(abs(terms.get(s, 0) - truth.get(s, 0)) <= theta for s in terms | truth)
+    return close and all(abs(truth.get(s, 0)) >= theta / 2 for s in terms)
 
 
 def assert_guarantees(found, truth, theta):
-    assert found.status == jf.Status.CONVERGED
-    terms = found.polynomial.to_dict()
-    assert all(abs(terms.get(s, 0) - truth.get(s, 0)) <= theta for s in terms | truth), "(A)"
-    assert all(abs(truth.get(s, 0)) >= theta / 2 for s in terms), "(B)"
+    assert found.status == jf.Status.CONVERGED and guarantees_hold(found, truth, theta)
 
 
 @pytest.mark.parametrize("name", AWKWARD)
 def test_guarantees_on_functions_that_break_careless_code(name):
-    table, parity, rate = AWKWARD[name]
-    clean = jf.from_jax(embedded, N, params=(np.float32(table), np.isin(np.arange(N), parity)))
-    truth = {
-        tuple(sorted({*SPOTS[list(brute.members(index))].tolist(), *parity})): c * (1 - 2 * rate)
-        for index, c in enumerate(brute.coefficients(table))
-    }
-    assert_guarantees(jf.km(KEY, jf.with_flips(KEY, clean, rate), theta=THETA), truth, THETA)
+    f, truth = target(*AWKWARD[name])
+    assert_guarantees(jf.km(KEY, f, theta=THETA), truth, THETA)
+
+
+def test_terms_of_equal_size_and_a_random_function():
+    f, truth = target(terms=unrelated(0, [0.5] * 6))
+    assert_guarantees(jf.km(KEY, f, theta=0.4, bound=3), truth, 0.4)
+    found = jf.km(KEY, target(1.0, rate=0.5)[0], theta=THETA)
+    assert found.status == jf.Status.CONVERGED and found.polynomial.to_dict() == {}
+
+
+def test_a_rare_spike_is_not_mistaken_for_nothing():
+    f, truth = target(32.0 * B[:, :8].all(1))  # 256 terms of size 1/8
+    runs = [jf.km(jax.random.key(seed), f, theta=0.1, bound=32, max_queries=250) for seed in range(20)]
+    assert any(not found.polynomial.to_dict() for found in runs), "some run must miss the spike"
+    assert all(found.status == jf.Status.BUDGET_SPENT for found in runs)
+
+
+@pytest.mark.parametrize("rate", [0, 0.2])
+def test_km_fails_less_often_than_delta_with_terms_at_both_edges(rate):
+    f, truth = target(terms=unrelated(1, np.array([1.03, 1.03, 0.48]) * THETA / (1 - 2 * rate)), rate=rate)
+    runs = [jf.km(jax.random.key(seed), f, theta=THETA, delta=0.1, bound=1.02) for seed in range(40)]
+    assert all(found.status == jf.Status.CONVERGED for found in runs)
+    assert sum(not guarantees_hold(found, truth, THETA) for found in runs) <= 0.1 * len(runs)
+
+
+def test_a_degree_saves_queries_and_a_wrong_one_breaks_nothing():
+    f, truth = target(terms=unrelated(2, np.linspace(0.12, 0.2, 32), degree=4))
+    found = jf.km(KEY, f, theta=0.06, bound=5.2, degree=4, max_queries=2000)
+    assert set(list(found.polynomial.to_dict())[:32]) == {s for s in truth if truth[s]} and found.queries <= 2000
+    f, truth = target(*AWKWARD["small bent times a long parity"])
+    assert_guarantees(jf.km(KEY, f, theta=0.03, degree=4, max_queries=2000), truth, 0.03)
+
+
+def test_every_budget_is_kept_and_the_best_so_far_comes_back():
+    f, _ = target(X[:, 0] * X[:, 2], rate=0.1)
+    for budget in (1, 33, 200):
+        found = jf.km(KEY, f, theta=0.1, max_queries=budget)
+        assert found.status == jf.Status.BUDGET_SPENT and found.queries <= budget
+    assert next(iter(found.polynomial.to_dict())) == (31, 63)
 
 
 def test_a_python_oracle_with_a_bound_is_counted_exactly():
@@ -67,12 +121,6 @@ def test_small_cubes_are_read_whole_and_random_labels_repeatedly():
         assert_guarantees(jax.tree.map(lambda a, run=run: np.asarray(a)[run], runs), {(0,): 0.4}, 0.1)
 
 
-def test_a_short_budget_is_kept_and_reported():
-    found = jf.km(KEY, jf.from_jax(lambda x: x[:, 3] * x[:, 63], 64), theta=0.1, max_queries=10_000)
-    assert found.status == jf.Status.BUDGET_SPENT and found.queries <= 10_000
-    assert found.polynomial.to_dict() == {(3, 63): 1}
-
-
 def test_a_value_outside_the_bound_is_reported():
     f = jf.from_table([3, 0])
     with pytest.raises(ValueError, match="3, outside bound = 1"):
@@ -87,8 +135,8 @@ def test_a_value_outside_the_bound_is_reported():
         ({"theta": 0.1, "delta": 1}, "delta"),
         ({"theta": 0.1, "bound": -1}, "bound"),
         ({"theta": 0.1, "degree": -1}, "degree"),
-        ({"theta": 0.1, "max_queries": 10}, "too small"),
-        ({"theta": 1e-6}, "cannot fit"),
+        ({"theta": 0.1, "max_queries": 0}, "max_queries"),
+        ({"theta": 1e-6}, "too fine"),
     ],
 )
 def test_refuses_bad_arguments(options, cause):

@@ -90,7 +90,9 @@ def test_the_guide_gets_half_of_a_budget_and_its_queries_count():
     asked, offers = [], []
     guide = jf.agnostic_learn(KEY, noisy(lambda x: x[:, 0], 0), t=16, eps=EPS)
     budget = 2 * int(guide.queries)
-    fit = fit_guided(KEY, noisy(lambda x: x[:, 0], 0, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget)
+    fit = fit_guided(
+        KEY, noisy(lambda x: x[:, 0], 0, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget
+    )
     assert offers == [budget // 2] and fit.queries == int(guide.queries) + sum(asked) <= budget and fit.error == 0
 
 

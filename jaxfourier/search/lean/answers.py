@@ -93,7 +93,8 @@ class Answers:
             slack = 0.01 * live * jnp.square(residuals).sum() + jnp.square(1e-8 * self.count.astype(jnp.float32))
             return (turn < _MOST_ITERATIONS) & (steepness > slack)
 
-        first = jnp.int32(0), jnp.zeros_like(start), jnp.where(in_use, self.labels, 0), start, jnp.float32(jnp.inf)
+        labels = jnp.where(in_use, self.labels, 0)
+        first: tuple[Array, ...] = jnp.int32(0), jnp.zeros_like(start), labels, start, jnp.float32(jnp.inf)
         _, coefficients, residuals, _, _ = jax.lax.while_loop(unsettled, iterate, first)
         return coefficients, residuals
 

@@ -1,0 +1,35 @@
+import numpy as np
+import pytest
+
+from jaxfourier.functions import address, majority, parity, tribes
+from tests import brute
+
+X = brute.cube(6)
+
+
+@pytest.mark.parametrize(
+    ("f", "is_true"),
+    [
+        (parity(6, [5, 0, 2]), lambda b: (b[0] + b[2] + b[5]) % 2),
+        (parity(6, []), lambda b: False),
+        (majority(5), lambda b: sum(b[:5]) >= 3),
+        (tribes(3, 2), lambda b: all(b[:3]) or all(b[3:])),
+        (address(2), lambda b: b[2 + b[0] + 2 * b[1]]),
+    ],
+)
+def test_each_matches_its_definition_on_bits(f, is_true):
+    np.testing.assert_array_equal(f(X[:, : f.n]), [-1 if is_true(bits) else 1 for bits in (X < 0).astype(int)])
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: majority(4), "tied"),
+        (lambda: parity(3, [3]), "3"),
+        (lambda: tribes(0, 2), "width"),
+        (lambda: address(40), "20"),
+    ],
+)
+def test_refuses_bad_arguments(call, cause):
+    with pytest.raises(ValueError, match=cause):
+        call()
