@@ -22,6 +22,10 @@ def uniform_points(n: int, count: int) -> np.ndarray:
     return 1 - 2 * np.random.default_rng(n).integers(2, size=(count, n), dtype=np.int8)
 
 
+def r_squared(predicted: Any, truth: np.ndarray) -> float:
+    return float(1 - np.mean((np.asarray(predicted) - truth) ** 2) / np.var(truth))
+
+
 @dataclass(frozen=True)
 class Planted:
     """`build(key, n, leaves)` gives the function that made the labels, and the oracle that is learned."""

@@ -1,18 +1,22 @@
 import argparse
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
 
-from experiments.benchmarks import accelerator, kernels, learning, sweeps
+from experiments.benchmarks import accelerator, kernels, learning, real_values, recovery, sweeps, trees
 from experiments.tables import show
+
+_NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes"
+_NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description="Measure jaxfourier against its marks and its peers.")
     parser.add_argument("sections", nargs="*", help="which to run; all by default")
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="the folder with epfl/ and iscas85/")
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds epfl, iscas85 and landscapes")
     options = parser.parse_args()
     sections = {
         "transform": kernels.transform(),
@@ -24,6 +28,18 @@ def main() -> None:
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
         "sparse-sweep": sweeps.sparse_against_loop(),
+        "km": recovery.sparse_recovery(options.seeds),
+        "qsft": recovery.qsft(options.seeds),
+        "query-learn": recovery.unknown_size(options.seeds),
+        "low-degree": recovery.low_degree(),
+        "planted-trees": trees.planted(options.seeds),
+        "circuit-trees": trees.circuits(options.seeds, options.data),
+        "other-outputs": trees.other_outputs(options.data),
+        "certificate": trees.certificate(options.seeds),
+        "optimal": trees.optimal(),
+        "landscapes": real_values.landscapes(options.seeds, options.data),
+        "large-table": real_values.large_table(),
+        "review": real_values.review(options.seeds),
     }
     if jax.default_backend() != "cpu":
         sections |= {"copy": accelerator.transform_against_copy(), "throughput": accelerator.throughput()}
@@ -31,8 +47,10 @@ def main() -> None:
         parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(sections)}")
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, with {os.cpu_count()} CPU cores")
     for name in options.sections or sections:
-        if name in ("cold", "circuits") and not options.data.is_dir():
+        if name in _NEED_DATA and not options.data.is_dir():
             print(f"\n{name}: skipped, since {options.data} is missing (see --data)")
+        elif missing := [package for package in _NEED_PACKAGES.get(name, ()) if not find_spec(package)]:
+            print(f"\n{name}: skipped, since it needs {' and '.join(missing)}")
         else:
             show(name, sections[name])
 
