@@ -12,19 +12,25 @@ from experiments.tables import Row, show
 
 def run_study(
     name: str,
-    measure: Callable[[bool], Iterable[Row]],
+    measure: Callable[..., Iterable[Row]],
     draw: Callable[[Figure, list[Row]], None],
     argv: list[str] | None,
+    **files: str,
 ) -> list[Row]:
-    """`measure(quick)` gives the rows. They go to `OUT/name.csv`, and their plot to `OUT/name.png`."""
+    """`measure(quick, *paths)` gives the rows. They go to `OUT/name.csv`, and their plot to `OUT/name.png`.
+
+    `files` names the paths that the study takes, with their help.
+    """
     parser = argparse.ArgumentParser(prog=f"python -m experiments.{name}")
+    for file, text in files.items():
+        parser.add_argument(file, type=Path, help=text)
     parser.add_argument("--quick", action="store_true", help="a small setting, to see that it runs")
     parser.add_argument("--out", type=Path, default=Path("results"))
     options = parser.parse_args(argv)
     options.out.mkdir(parents=True, exist_ok=True)
-    rows = show(name, measure(options.quick))
-    with (options.out / f"{name}.csv").open("w", newline="") as file:
-        writer = csv.DictWriter(file, list(rows[0]))
+    rows = show(name, measure(options.quick, *(getattr(options, file) for file in files)))
+    with (options.out / f"{name}.csv").open("w", newline="", encoding="utf-8") as table:
+        writer = csv.DictWriter(table, list(rows[0]))
         writer.writeheader()
         writer.writerows(rows)
     figure = Figure(layout="constrained")

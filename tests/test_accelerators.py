@@ -39,6 +39,7 @@ PROGRAMS = {
     "sweep": (chunk_of_a_sweep, noisy_tree),
     "transform": (lambda key, *_: jf.fwht(jax.random.normal(key, (64, 1 << 15))), circuit),
     "km": (lambda key, f, *_: jf.km(key, f, theta=0.3).polynomial.influences(), noisy_tree),
+    "query_learn": (lambda key, f, *_: jf.query_learn(key, f, eps=0.1, leaves=4).error, noisy_tree),
 }
 
 

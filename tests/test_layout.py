@@ -5,14 +5,14 @@ from pathlib import Path
 import jaxfourier as jf
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "fourier", "oracles", "search", "learners", "trees", "regression", "io", "sweeps", "plot.py", "cli"]
+LAYERS = ["core", "fourier", "oracles", "search", "learners", "trees", "regression", "io", "sweeps", "plot", "cli"]
 
 
 def test_imports_run_one_way():
     edges = {
         (layer, node.module.split(".")[1])
         for layer in LAYERS
-        for path in (ROOT / "jaxfourier").glob(layer if layer.endswith(".py") else f"{layer}/**/*.py")
+        for path in (ROOT / "jaxfourier").glob(f"{layer}/**/*.py")
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8")))
         if isinstance(node, ast.ImportFrom) and node.module.startswith("jaxfourier.")
     }

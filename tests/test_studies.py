@@ -1,9 +1,13 @@
-from experiments import error_and_cost, exact_against_approximate, plan_costs
+import numpy as np
+import pytest
+
+from experiments import epistasis, error_and_cost, exact_against_approximate, plan_costs, word_interactions
 from experiments.study import column
+from tests import brute
 
 
-def run_quickly(study, folder):
-    rows, name = study.main(["--quick", "--out", str(folder)]), study.__name__.split(".")[-1]
+def run_quickly(study, folder, *files):
+    rows, name = study.main([*files, "--quick", "--out", str(folder)]), study.__name__.split(".")[-1]
     assert (folder / f"{name}.csv").read_text().count("\n") == 1 + len(rows)
     assert (folder / f"{name}.png").read_bytes().startswith(b"\x89PNG")
     return rows
@@ -23,3 +27,18 @@ def test_error_rises_with_noise_and_falls_with_t(tmp_path):
 def test_the_default_plan_is_cheapest_and_the_provable_dearest(tmp_path):
     provable, textbook, default = column(run_quickly(plan_costs, tmp_path), "queries")
     assert provable > textbook > default
+
+
+def test_epistasis_recovers_a_planted_interaction(tmp_path):
+    x = brute.cube(10)
+    table = np.column_stack([x < 0, 1 + 0.5 * x[:, 2] * x[:, 7] - 0.25 * x[:, 4]])
+    np.savetxt(tmp_path / "table.csv", table, "%g", ",", header="a,b,c,d,e,f,g,h,i,j,fitness", comments="")
+    rows = run_quickly(epistasis, tmp_path, str(tmp_path / "table.csv"))
+    assert {row["term"]: row["fitted"] for row in rows} == pytest.approx({"c · h": 0.5, "e": -0.25})
+
+
+def test_word_interactions_recovers_a_planted_pair(tmp_path, monkeypatch):
+    monkeypatch.setattr(word_interactions, "masked_score", lambda words: lambda kept: 3.0 * (kept[:, 3] & kept[:, 4]))
+    rows = run_quickly(word_interactions, tmp_path)
+    found = {row["words"]: row["value"] for row in rows if abs(row["value"]) > 1e-4}
+    assert found == pytest.approx({"not": 1.5, "bad": 1.5, "not + bad": 3}, abs=1e-4)

@@ -15,6 +15,7 @@ from jaxfourier.io.load import Function
 from jaxfourier.io.notices import Notice, as_text
 from jaxfourier.io.saved import Model, save_model
 from jaxfourier.io.values import BITS, Levels
+from jaxfourier.plot.trees import draw_tree
 from jaxfourier.trees.result import TreeFit
 
 
@@ -52,7 +53,7 @@ def keeping(result: Result, function: Function, save: Path | None, picture: Path
         if save:
             save_model(save, Model(result, function.levels, function.label_levels))
         if picture and isinstance(result, TreeFit):
-            plot.draw_tree(result.tree, *words_of(function)).savefig(picture)
+            draw_tree(result.tree, *words_of(function)).savefig(picture)
         elif picture:
             plot.overview(result).savefig(picture)
 

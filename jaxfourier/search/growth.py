@@ -55,12 +55,13 @@ def grow(
     leads: Sets,
     noise: Float[Array, ""],
     least: Float[Array, ""],
+    every_pair: bool = False,
 ) -> Guesses:
     """New sets whose coefficients exceed both `least` and what `noise` (one standard error) explains.
 
     `held` has its `live` terms first, largest first. The guesses are: each held set, each lead, and each
     large held set with one influential variable toggled, all with any one variable toggled; and the largest
-    held set with any of the most influential variables toggled.
+    held set with any of the most influential variables toggled. With `every_pair`, all sets of two as well.
     """
     n, capacity = held.n, len(held.sets)
     count = max(capacity // 4, min(capacity, 64))
@@ -75,6 +76,8 @@ def grow(
     near = live + len(leads)
     detours = _detours(seed, held, live, influential)
     far = jnp.minimum(live * len(influential), len(detours))
+    if every_pair:
+        detours, far = jnp.concatenate([singletons(jnp.arange(n), n), detours]), far + n
     bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([leads, held.sets, detours]), detours, near, 0)
     place = jnp.arange(len(bases))
     floors = jnp.where(place < near, floor(near * n), jnp.where(place < near + far, floor(far * n), jnp.inf))

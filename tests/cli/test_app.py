@@ -7,24 +7,15 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.cli.app import main
 from tests import brute
 
 CIRCUIT = "aag 4 3 0 2 1\n2\n4\n6\n8\n2\n8 2 7\ni0 left\ni1 idle\ni2 \x1b[31mright\no0 gate\n"
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
+def run(command, tmp_path):
     (tmp_path / "c.aag").write_text(CIRCUIT)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["jaxfourier", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+    return command
 
 
 def test_learns_a_sum_bit_of_the_adder(run, data):

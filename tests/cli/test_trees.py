@@ -1,9 +1,6 @@
 import json
-import sys
 
 import pytest
-
-from jaxfourier.cli.app import main
 
 BOX = """
 import numpy as np
@@ -17,20 +14,11 @@ def clean(bits):
 
 
 @pytest.fixture
-def run(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+def run(command, tmp_path):
     rows = [f"{s},{i},{f},{'sick' if s + f == 'Tlow' else 'well'}" for s in "CT" for i in "01" for f in ("high", "low")]
     (tmp_path / "t.csv").write_text("\n".join(["site,idle,dose,call", *rows]))
     (tmp_path / "box.py").write_text(BOX)
-
-    def run(arguments):
-        monkeypatch.setattr(sys, "argv", ["jaxfourier", *arguments.split()])
-        with pytest.raises(SystemExit) as ending:
-            main()
-        return ending.value.code, *capsys.readouterr()
-
-    return run
+    return lambda arguments: command(*arguments.split())
 
 
 def test_a_tree_in_the_tables_own_words_is_saved_drawn_and_exported(run, tmp_path):

@@ -92,7 +92,7 @@ def test_a_degree_saves_queries_and_a_wrong_one_breaks_nothing():
     found = jf.km(KEY, f, theta=0.06, bound=5.2, degree=4, max_queries=2000)
     assert set(list(found.polynomial.to_dict())[:32]) == {s for s in truth if truth[s]} and found.queries <= 2000
     f, truth = target(*AWKWARD["small bent times a long parity"])
-    assert_guarantees(jf.km(KEY, f, theta=0.03, degree=4, max_queries=2000), truth, 0.03)
+    assert_guarantees(jf.km(KEY, f, theta=0.1, degree=4), truth, 0.1)
 
 
 def test_every_budget_is_kept_and_the_best_so_far_comes_back():

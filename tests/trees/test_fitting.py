@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.cli.app import main
 from jaxfourier.oracles.noise import NoisyOracle
 from jaxfourier.trees.fitting import fit_guided
 from jaxfourier.trees.guide import Guide
@@ -116,12 +115,11 @@ def test_the_learner_keeps_its_promise_of_opt_t_plus_eps(mode, n, spots):
         assert np.mean(fit.predict(x) != np.tile(table, 16)) <= jf.optimal_tree(jf.from_table(table), t=t).error + EPS
 
 
-def test_the_demo_ends_with_a_tree_and_its_certificate(monkeypatch, capsys):
+def test_the_demo_ends_with_a_tree_and_its_certificate(monkeypatch, command):
     monkeypatch.setattr(NoisyOracle, "traceable", False)
     monkeypatch.setattr(sys.modules["jaxfourier.trees.certify"], "DEFAULT_BUDGET", 1 << 17)
-    monkeypatch.setattr(sys, "argv", ["jaxfourier", "demo", "--json"])
-    with pytest.raises(SystemExit) as ending:
-        main()
-    result = json.loads(capsys.readouterr().out)
-    assert ending.value.code == 0 and result["tree_fit"]["tree"]["leaves"] <= 16
+    code, out, _ = command("demo", "--json")
+    result = json.loads(out)
+    assert code == 0 and result["tree_fit"]["tree"]["leaves"] <= 16
+    assert {"error", "terms", "lower_bound", "certificate_exact", "certificate_queries"} <= set(result)
     assert 0.08 < result["lower_bound"] <= 0.1 and abs(result["tree_fit"]["error"] - 0.1) < 0.01

@@ -23,6 +23,7 @@ _CONTRADICTED_ABOVE = 5.0
 _ANSWERS_PER_TERM = 3
 _WORTHWHILE = 24  # growth goes on while it adds one term for this many
 _MOST_ROUNDS = 24
+_EVERY_PAIR_UP_TO = 256  # inputs
 
 
 @pytree
@@ -130,7 +131,7 @@ def _grow(seed: Array, answers: Answers, residuals: Array, model: Model, least: 
     p, voting = model.polynomial, answers.uniform & answers.in_use()
     weights = jnp.where(voting, residuals, 0) / jnp.maximum(voting.sum(dtype=jnp.float32), 1)
     noise, empty_set = _by_count(answers, _BAR) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
-    new = grow(seed, Weighted(answers, weights), p, model.live, empty_set, noise, least)
+    new = grow(seed, Weighted(answers, weights), p, model.live, empty_set, noise, least, p.n <= _EVERY_PAIR_UP_TO)
     room = jnp.minimum(answers.count // _ANSWERS_PER_TERM, len(p.sets))
     live = jnp.clip(model.live + count_nonzero(new.sizes), model.live, jnp.maximum(room, model.live))
     sets = p.sets.at[model.live + jnp.arange(len(new.sets))].set(new.sets, mode="drop")

@@ -1,0 +1,94 @@
+"""Plots of a polynomial, a run and a sweep."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxfourier.core.checks import check_integer
+from jaxfourier.fourier.polynomial import largest_terms, monomial
+from jaxfourier.io.fields import polynomial_of
+from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.tree import DecisionTree
+from jaxfourier.plot.axes import as_label, draw_bars, finish, new_figure
+from jaxfourier.plot.trees import tree
+from jaxfourier.sweeps.results import Sweep
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+def terms(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
+    """The `top` largest coefficients, by the names of their variables."""
+    p, ax = polynomial_of(result), ax or new_figure().subplots()
+    largest = largest_terms(p, check_integer("top", top, 1))
+    draw_bars(ax, [monomial(s, p.names, " · ") or "(constant)" for s, _ in largest], [c for _, c in largest])
+    ax.axvline(0, color="black", linewidth=0.8)
+    return finish(ax, "Largest terms", xlabel="coefficient")
+
+
+def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
+    """For each k, the sum of the squared coefficients of the sets with k variables."""
+    p, ax = polynomial_of(result), ax or new_figure().subplots()
+    coefficients = np.asarray(p.coefficients, float)
+    weights = np.bincount(np.bitwise_count(np.asarray(p.sets)).sum(1, dtype=int) * (coefficients != 0), coefficients**2)
+    ax.bar(np.arange(len(weights)), weights)
+    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    return finish(ax, "Weight by degree", xlabel="degree", ylabel="sum of squared coefficients")
+
+
+def influences(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
+    """The `top` most influential variables."""
+    p, ax = polynomial_of(result), ax or new_figure().subplots()
+    values = np.asarray(p.influences())
+    order = [i for i in np.argsort(-values, kind="stable")[: check_integer("top", top, 1)].tolist() if values[i] > 0]
+    draw_bars(ax, [monomial([i], p.names) for i in order], values[order].tolist())
+    return finish(ax, "Most influential inputs", xlabel="influence")
+
+
+def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":
+    """The loss at each step of `agnostic_learn`, on the run's own sample, and the loss measured at the end."""
+    if not isinstance(fit, Fit):
+        raise ValueError(f"only a result of agnostic_learn has a learning curve, not {type(fit).__name__}")
+    polynomial_of(fit)  # refuses many runs
+    ax, losses = ax or new_figure().subplots(), np.asarray(fit.history.loss)[: int(fit.steps)]
+    ax.plot(np.arange(1, len(losses) + 1), losses, marker=".", label="while learning")
+    ax.axhline(
+        float(fit.loss), color="black", linestyle="--", linewidth=0.8, label=f"final, after {fit.queries:,} queries"
+    )
+    ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
+    ax.legend()
+    return finish(ax, "Learning curve", xlabel="step", ylabel="loss, mean |P − y|", ylim=(0, None))
+
+
+def error_against_t(runs: Sweep, *, ax: Any = None) -> "Figure":
+    """A sweep's mean error and its standard deviation over seeds, with a line for each of the other settings."""
+    if not isinstance(runs, Sweep):
+        raise ValueError(f"expected the result of sweep, not {type(runs).__name__}")
+    ax, summary = ax or new_figure().subplots(), sorted(runs.summary(), key=lambda setting: setting["t"])
+    varied = [key for key in ("target", "mode", "eps", "max_queries") if len({row[key] for row in summary}) > 1]
+    lines: dict[str, list[tuple[float, float, float]]] = {}
+    for row in summary:
+        if row["error_mean"] is not None:
+            label = ", ".join(f"{key} {row[key]}" for key in varied)
+            lines.setdefault(label, []).append((row["t"], row["error_mean"], row["error_std"] or 0))
+    for label, points in lines.items():
+        ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, label=as_label(label))
+    ts = sorted({row["t"] for row in summary})
+    ax.set_xscale("log")
+    ax.set_xticks(ts, [f"{t:g}" for t in ts])
+    ax.set_xticks([], minor=True)
+    for text in ax.legend().get_texts() if varied and lines else ():
+        text.set_parse_math(False)
+    return finish(ax, "Error against t", xlabel="t", ylabel="error", ylim=(0, None))
+
+
+def overview(result: Any) -> "Figure":
+    """The terms, the influences, the weight by degree and, for a fit, its learning curve. Or else a tree."""
+    if isinstance(getattr(result, "tree", result), DecisionTree):
+        return tree(result)
+    panels: list[Any] = [terms, influences, weight_by_degree] + [learning_curve] * isinstance(result, Fit)
+    figure = new_figure(figsize=(13, 8))
+    axes = figure.subplot_mosaic("ab;cd" if len(panels) == 4 else "ab;ac")
+    for panel, ax in zip(panels, axes.values(), strict=True):
+        panel(result, ax=ax)
+    return figure

@@ -1,0 +1,51 @@
+"""A decision tree as a picture."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from jaxfourier.oracles.tree import DecisionTree, Words, outline
+from jaxfourier.plot.axes import as_label, finish, new_figure
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_TREE_FONT = 9  # points
+_LARGEST_FIGURE = 100  # inches
+
+
+def tree(result: Any, *, ax: Any = None) -> "Figure":
+    """A `DecisionTree`, or the tree of a result of `fit_tree` or `optimal_tree`, with its root on the left."""
+    found = getattr(result, "tree", result)
+    if not isinstance(found, DecisionTree):
+        raise ValueError(f"expected a DecisionTree or a result that has one, not {type(result).__name__}")
+    return draw_tree(found, ax=ax)
+
+
+def draw_tree(
+    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, ax: Any = None
+) -> "Figure":
+    """`tree`, in a file's own words for its values."""
+    lines = list(outline(tree, levels, labels))
+    row = {line.node: float(i) for i, line in enumerate(line for line in lines if line.value is not None)}
+    for line in reversed(lines[1:]):  # children come before their parent, which sits halfway between them
+        row[line.parent] = row.get(line.parent, 0) + row[line.node] / 2
+    columns = 1 + max(line.depth for line in lines)
+    letters = sum(max(len(as_label(getattr(line, part))) for line in lines) for part in ("text", "answer"))
+    size = np.array([columns * (0.6 + letters * _TREE_FONT / 100), 0.8 + tree.leaves * _TREE_FONT / 28])
+    shrink = min(_LARGEST_FIGURE / size.max(), 1)
+    ax = ax or new_figure(figsize=np.maximum(shrink * size, (3, 1))).subplots()
+    style = {"fontsize": max(shrink * _TREE_FONT, 1), "parse_math": False}
+    for line in lines:
+        x, y = line.depth, row[line.node]
+        colour = "white" if line.value is None else "#c6dbef" if line.value >= 0 else "#fcbba1"
+        box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "grey"}
+        ax.text(x, y, as_label(line.text), ha="left", va="center", bbox=box, **style)
+        if line.depth:
+            ax.plot([x - 0.95, x - 0.95, x], [row[line.parent], y, y], color="grey", linewidth=0.8)
+            place = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right", "va": "bottom"}
+            ax.annotate(as_label(line.answer), (x, y), color="dimgrey", **place, **style)
+    ax.set_axis_off()
+    title = f"A tree with {tree.leaves:,} {'leaves' if tree.leaves > 1 else 'leaf'}"
+    return finish(ax, title, xlim=(-0.1, columns - 0.4), ylim=(tree.leaves - 0.5, -0.7))
