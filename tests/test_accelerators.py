@@ -52,3 +52,12 @@ def test_exports_whole_with_full_precision_and_no_host_callback(name, x64):
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products and all("precision = [HIGHEST, HIGHEST]" in product for product in products)
     assert not re.search(r"custom_call @\w*callback", text)
+
+
+def test_the_sample_learners_export_with_no_host_callback():
+    def program(x, y):
+        return jf.low_degree_learn(x, y, degree=1).polynomial.coefficients
+
+    samples = jnp.ones((4096, 40)), jnp.ones(4096)
+    text = jax.export.export(jax.jit(program), platforms=["cuda", "tpu"])(*samples).mlir_module()
+    assert "popcnt" in text and not re.search(r"custom_call @\w*callback", text)

@@ -38,6 +38,15 @@ def test_format_version_1_still_opens():
     assert found.status == jf.Status.CONVERGED
 
 
+@pytest.mark.parametrize("kind", ["tree", "hypothesis", "query_fit", "regression", "optimal_tree", "tree_fit"])
+def test_every_other_kind_of_version_1_opens_and_saves_the_same(tmp_path, kind):
+    """Each is of the AND of the first two of four inputs."""
+    result, x = jf.load(VERSION_1 / f"{kind}.json"), brute.cube(4)
+    np.testing.assert_allclose(getattr(result, "predict", result)(x), x[:, :2].max(1), atol=1e-6)
+    jf.save(tmp_path / "m.json", result)
+    assert json.loads((tmp_path / "m.json").read_text()) == json.loads((VERSION_1 / f"{kind}.json").read_text())
+
+
 def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
     path = tmp_path / "m.json"
     path.write_text("old")
@@ -53,14 +62,15 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
-def test_newer_and_damaged_files_are_refused(tmp_path):
-    path, text = tmp_path / "m.json", (VERSION_1 / "fit.json").read_text()
+@pytest.mark.parametrize("kind", ["fit", "tree_fit", "regression"])
+def test_newer_and_damaged_files_are_refused(tmp_path, kind):
+    path, text = tmp_path / "m.json", (VERSION_1 / f"{kind}.json").read_text()
     sound = json.loads(text)
     cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 2}): "version 2.*upgrade"}
     for field in sound.keys() - {"format"}:
         cases[json.dumps({k: v for k, v in sound.items() if k != field})] = "damaged"
         cases |= {json.dumps(sound | {field: junk}): "damaged" for junk in ("junk", [[]], float("nan"))}
-    cases[json.dumps(sound | {"capacity": 10**12})] = cases[json.dumps(sound | {"n": 1})] = "damaged"
+    cases |= {json.dumps(sound | {name: v}): "damaged" for name, v in (("capacity", 10**12), ("n", 1)) if name in sound}
     for content, cause in cases.items():
         path.write_text(content)
         with pytest.raises(ValueError, match=f"m.json .*{cause}"):
