@@ -77,9 +77,7 @@ def query_learn(
     It stops as soon as fresh points show, with probability 1 - delta, that the error is at most `eps`: only then
     is it `CONVERGED`. Noise above `eps` ends in another status; `agnostic_learn` is the learner for that.
 
-    >>> from jaxfourier.functions import address
-    >>> query_learn(jax.random.key(0), address(3), eps=0.02)  # doctest: +SKIP
-    QueryFit(error=0.0000 in [0.0000, 0.0014], terms=64, queries=3,808, status=converged)
+    For example, `query_learn(key, functions.address(3), eps=0.02)` finds the multiplexer's 64 terms.
     """
     check_oracle(oracle)
     check_untraced(eps=eps, delta=delta)
