@@ -19,6 +19,7 @@ _ENOUGH_HELD_OUT = 400
 _MOST_HELD_OUT = 10_000
 _LARGEST_TABLE_N = 10
 _SPIKE, _LONE_LEVERAGE = 4.0, 0.8  # in standard deviations; the share of a fitted value that is its own measurement
+_DOMINANT = 1 / 3  # of the whole variance, in one point
 
 
 def fit_terms(data: Measurements) -> Terms:
@@ -56,12 +57,16 @@ def held_out_r2(rng: np.random.Generator, data: Measurements, fit: Callable[[Mea
 
 
 def _lone_spikes(problem: Problem, terms: Terms) -> np.ndarray:
-    """Extreme points that the terms fit only by singling them out, with a subcube that holds no other point."""
+    """Extreme points that nothing else predicts, and that would spill onto unmeasured neighbours.
+
+    The terms either single one out, with a subcube that holds no other point, or miss it though it dominates y.
+    """
     lone, sets = np.abs(problem.y) > _SPIKE, list(terms)
     if lone.any():
         characters = Design(problem.design.bits[lone]).matrix(sets)
         solved = np.linalg.solve(problem.design.gram(sets, sets, problem.weights), characters)
-        lone[lone] = problem.weights[lone] * (characters * solved).sum(0) > _LONE_LEVERAGE
+        missed = (problem.y - problem.design.evaluate(terms))[lone] ** 2 > _DOMINANT * problem.weights.sum()
+        lone[lone] = missed | (problem.weights[lone] * (characters * solved).sum(0) > _LONE_LEVERAGE)
     return lone & (problem.weights == 1)
 
 
