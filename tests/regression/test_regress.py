@@ -50,6 +50,14 @@ def test_many_replicates_of_few_points_give_their_means():
     assert np.isnan(fit.r2)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_one_wild_value_does_not_spill_onto_other_points(seed):
+    x = np.random.default_rng(seed).permutation(brute.cube(10))
+    y = noise(seed, 256)
+    y[0] = 300
+    assert np.sqrt(np.mean(np.square(jf.regress(KEY, x[:256], y).predict(x[256:])))) < 0.5
+
+
 def test_constant_columns_copies_and_constant_labels():
     x = brute.uniform(0, 64, 20)
     x[:, 0], x[:, 19] = -1, -x[:, 3]

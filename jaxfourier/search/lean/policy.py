@@ -24,6 +24,7 @@ _FIRST_SAMPLE, _FIRST_PROBE = 64, 256
 _PROOF_SHARE, _DECODING_SHARE, _DOUBTFUL_SHARE = 3, 2, 0.5
 _CLEAR = 8  # standard errors; decoding lower peaks is doubtful
 _BUCKETS_PER_SET, _BUCKETS_PER_NOISE = 8, 32
+_UNCODED_ROOM = 4  # points for each input that must be left, to decode without the code
 _MOST_FAILURES, _MOST_ATTEMPTS = 24, 24
 _LARGEST_REQUEST = 2.0**30
 
@@ -107,15 +108,16 @@ def decide(aim: Aim, room: Room, memory: Memory, lesson: Lesson) -> tuple[Reques
 
     # A code is tried first, but the sets may be larger than it allows.
     turns = 3 + room.hinted
-    coded = (failures % turns < turns - 1) & (room.code is not None)
+    coded = ((failures % turns < turns - 1) | (left < _UNCODED_ROOM * room.n)) & (room.code is not None)
     directions = jnp.where(coded, room.code.length if room.code else 0, room.n)
-    reading = plan_reading(lesson.peaks, lesson.probe_size, directions, theta)
+    reading = plan_reading(lesson.peaks, lesson.probe_size, directions, theta, left)
     decoding = WORD * jnp.ceil(directions.astype(jnp.float32) * reading.length / WORD)
     every_peak = memory.moves + decoding / jnp.maximum(reading.share, 1e-9)
     # Peaks barely above the noise are dear to read, and growth is often about to find them.
-    share = jnp.where(reading.typical > _CLEAR * lesson.peaks.floor, _DECODING_SHARE, _DOUBTFUL_SHARE)
-    due = (~growing & (every_peak <= share * (spent - memory.moves))) | room.full
-    decode = due & memory.unread & (reading.share > 0) & (decoding <= jnp.minimum(left, proving))
+    clear = reading.typical > _CLEAR * lesson.peaks.floor
+    cheap = every_peak <= jnp.where(clear, _DECODING_SHARE, _DOUBTFUL_SHARE) * (spent - memory.moves)
+    due = (~growing & (cheap | (clear & (left < spent)))) | room.full  # a budget half spent allows no waiting
+    decode = due & memory.unread & (reading.share > 0) & (decoding <= proving)
     decode &= failures < _MOST_FAILURES
 
     follow_up = last.is_(Kind.MOVE) & (misfit.spread > theta / 2)

@@ -76,7 +76,8 @@ def _mates(peaks: Peaks, length: Array) -> tuple[Float[Array, "peaks mates"], Fl
     return sizes[:, :-1], jnp.square(jnp.where(others > sizes[:, -1:], 0, others)).sum(1)
 
 
-def plan_reading(peaks: Peaks, size: Array, directions: Array, theta: Array) -> Reading:
+def plan_reading(peaks: Peaks, size: Array, directions: Array, theta: Array, budget: Array) -> Reading:
+    """Of those that take at most `budget` points."""
     sizes = jnp.abs(peaks.values)
     stakes = jnp.minimum(sizes / theta, 1) ** 2
     stakes /= jnp.maximum(stakes.sum(), 1e-30)
@@ -90,7 +91,8 @@ def plan_reading(peaks: Peaks, size: Array, directions: Array, theta: Array) -> 
         legible = gap > noise_ceiling(4 * directions) * jnp.sqrt(peaks.rest / length + untried)
         shares = legible * stakes * alone ** (1 + jnp.sign(mates).sum(1))
         share = shares.sum()
-        rate = share / (length * directions.astype(jnp.float32) + size)
+        cost = length * directions.astype(jnp.float32)
+        rate = jnp.where(cost <= budget, share / (cost + size), 0)
         this = rate, Reading(length, share, (shares * sizes).sum() / jnp.maximum(share, 1e-30))
         return jax.tree.map(lambda new, old: jnp.where(rate > best[0], new, old), this, best)
 
