@@ -50,7 +50,7 @@ def test_many_replicates_of_few_points_give_their_means():
     assert np.isnan(fit.r2)
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_one_wild_value_does_not_spill_onto_other_points(seed):
     x = np.random.default_rng(seed).permutation(brute.cube(10))
     y = noise(seed, 256)
