@@ -18,8 +18,8 @@ from experiments.targets import EPS, SPARSE, THETA, Sparse, Terms, uniform_point
 
 _SHARE_EXACT = 0.9
 _LOW_DEGREE = 100_000, 64, 3  # samples, inputs, degree
-# q-SFT's settings: log2 of the buckets, the hashes, the repeats. Each is the cheapest known to be exact 9 times in 10.
-_PEER = {"tree": (5, 3, 1), "noisy tree": (7, 3, 1), "degree 4": (4, 2, 1), "any degree": (3, 5, 1)}
+# q-SFT's settings: log2 of the buckets, the hashes, the repeats. They are chosen with the answer known.
+_PEER = {"tree": (5, 3, 1), "noisy tree": (7, 3, 1), "degree 4": (3, 4, 1), "any degree": (3, 5, 1)}
 
 
 def _largest_are(found: Terms, truth: Terms) -> bool:
@@ -75,7 +75,7 @@ def _qsft(target: Sparse, seed: int, b: int, hashes: int, repeats: int) -> tuple
         asked.append(len(bits))
         return np.asarray(f(bits == 1), float)
 
-    channel = "identity-siso" if target.flips else "identity"
+    channel = "identity-siso" if coded else "identity"
     sizes = {"b": b, "num_subsample": hashes, "num_repeat": repeats}
     design = {"query_method": "complex", "subsampling_method": "qsft", "t": target.degree, **sizes}
     design |= {"delays_method_source": "joint-coded" if coded else "identity", "delays_method_channel": channel}
@@ -83,9 +83,8 @@ def _qsft(target: Sparse, seed: int, b: int, hashes: int, repeats: int) -> tuple
         SubsampledSignal(func=ask, n=target.n, q=2, query_args=design),
         reconstruct_method_source="coded" if coded else "identity",
         reconstruct_method_channel=channel,
-        source_decoder=get_bch_decoder(target.n, target.degree, "soft" if target.flips else "hard") if coded else None,
+        source_decoder=get_bch_decoder(target.n, target.degree, "soft") if coded else None,
         noise_sd=2 * (target.flips * (1 - target.flips)) ** 0.5 or 1e-5,
-        peeling_method="multi-detect" if target.flips else "single-detect",
         **sizes,
     )
     found = {tuple(np.flatnonzero(members).tolist()): c.real for members, c in found.items()}
