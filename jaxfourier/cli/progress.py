@@ -23,7 +23,8 @@ class _Line(ProgressColumn):
 def progress(meter: Meter | None, doing: str | None = None) -> Iterator[Callable[[Run], None]]:
     """A live line, with a meter's count if there is one, and a function to call after each step of a learner."""
     columns = SpinnerColumn(), _Line(), TimeElapsedColumn()
-    with Progress(*columns, console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as line:
+    console = Console(stderr=True, quiet=not sys.stderr.isatty())  # disabled alone, rich may still print a blank line
+    with Progress(*columns, console=console, transient=True, disable=console.quiet) as line:
         task = line.add_task(doing or ("asking" if meter else "compiling and running"), meter=meter)
 
         def watch(run: Run) -> None:

@@ -42,7 +42,7 @@ def test_one_radius_for_each_row_also_under_vmap():
 
 
 def test_value_and_derivative_match_optax():
-    c = np.float32([3, -2.5, 0.25, 1.5, -0.1])
+    c = np.array([3, -2.5, 0.25, 1.5, -0.1])
     ours, theirs = (jax.jacobian(f)(c, 2.0) for f in (jf.project_l1, optax.projections.projection_l1_ball))
     np.testing.assert_allclose(ours, theirs, atol=1e-6)
     np.testing.assert_allclose(jf.project_l1(c, 2), optax.projections.projection_l1_ball(c, 2), atol=1e-6)
