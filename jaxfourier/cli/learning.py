@@ -165,8 +165,8 @@ def _learn(
     """`go_on` adds whatever follows a finished fit, within what is left of `max_queries`."""
     oracle, stopped = source.function.oracle, False
     try:
+        stepwise = sys.stderr.isatty() or not oracle.traceable  # asked first, since a live line replaces stderr
         with progress(source.meter) as watch:
-            stepwise = sys.stderr.isatty() or not oracle.traceable
             fit = run_plan(jax.random.key(seed), oracle, plan, plan.t, plan.eps, watch if stepwise else None)
     except Interrupted as stop:
         fit, stopped = replace(stop.fit, polynomial=replace(stop.fit.polynomial, names=oracle.names)), True
