@@ -82,7 +82,7 @@ def test_a_rare_spike_is_not_mistaken_for_nothing():
 @pytest.mark.parametrize("rate", [0, 0.2])
 def test_km_fails_less_often_than_delta_with_terms_at_both_edges(rate):
     f, truth = target(terms=unrelated(1, np.array([1.03, 1.03, 0.48]) * THETA / (1 - 2 * rate)), rate=rate)
-    runs = [jf.km(jax.random.key(seed), f, theta=THETA, delta=0.1, bound=1.02) for seed in range(20)]
+    runs = [jf.km(jax.random.key(seed), f, theta=THETA, delta=0.1, bound=1.02) for seed in range(40)]
     assert all(found.status == jf.Status.CONVERGED for found in runs)
     assert sum(not guarantees_hold(found, truth, THETA) for found in runs) <= 0.1 * len(runs)
 
