@@ -63,9 +63,10 @@ def _lone_spikes(problem: Problem, terms: Terms) -> np.ndarray:
     """
     lone, sets = np.abs(problem.y) > _SPIKE, list(terms)
     if lone.any():
-        characters = Design(problem.design.bits[lone]).matrix(sets)
+        spikes = Design(problem.design.bits[lone])
+        characters = spikes.matrix(sets)
         solved = np.linalg.solve(problem.design.gram(sets, sets, problem.weights), characters)
-        missed = (problem.y - problem.design.evaluate(terms))[lone] ** 2 > _DOMINANT * problem.weights.sum()
+        missed = (problem.y[lone] - spikes.evaluate(terms)) ** 2 > _DOMINANT * problem.weights.sum()
         lone[lone] = missed | (problem.weights[lone] * (characters * solved).sum(0) > _LONE_LEVERAGE)
     return lone & (problem.weights == 1)
 
