@@ -9,7 +9,7 @@ from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.projection import project_l1, shrink
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.io.load import load_oracle, load_samples
-from jaxfourier.io.saved import load, save
+from jaxfourier.io.saved.models import load, save
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.boosting import boost_confidence
 from jaxfourier.learners.passive import fit_coefficients, low_degree_learn, samples_needed

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.io.aiger import parse_aiger
+from jaxfourier.io.circuits.aiger import parse_aiger
 from jaxfourier.learners.method import Goal
 from jaxfourier.sweeps.batching import _run_chunk
 

@@ -9,7 +9,7 @@ import typer
 import jaxfourier as jf
 from jaxfourier import sklearn
 from jaxfourier.cli.app import app
-from jaxfourier.io.saved import _KINDS
+from jaxfourier.io.saved.models import _KINDS
 from jaxfourier.sweeps.results import Sweep
 from jaxfourier.trees.result import Certificate
 

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from jaxfourier.cli import inspecting, learning, regression, trees
+from jaxfourier.cli import info, learning, predict, regression, spectrum, trees
 from jaxfourier.io.notices import as_text
 
 app = typer.Typer(
@@ -17,13 +17,13 @@ app = typer.Typer(
 )
 for command in (
     learning.demo,
-    inspecting.info,
+    info.info,
     learning.learn,
-    inspecting.spectrum,
+    spectrum.spectrum,
     trees.tree,
     regression.regress,
     learning.sweep,
-    inspecting.predict,
+    predict.predict,
 ):
     app.command()(command)
 

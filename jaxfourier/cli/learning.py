@@ -17,8 +17,8 @@ from jaxfourier.cli.output import Output, keeping, output
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_source
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.io.fields import fields_of
 from jaxfourier.io.load import Function
+from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.agnostic import choose_plan, run_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
 from jaxfourier.learners.result import Fit

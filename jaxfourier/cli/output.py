@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from jaxfourier import plot
-from jaxfourier.io.fields import Result
 from jaxfourier.io.load import Function
 from jaxfourier.io.notices import Notice, as_text
-from jaxfourier.io.saved import Model, save_model
-from jaxfourier.io.values import BITS, Levels
+from jaxfourier.io.saved.fields import Result
+from jaxfourier.io.saved.models import Model, save_model
+from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.plot.trees import draw_tree
 from jaxfourier.trees.result import TreeFit
 

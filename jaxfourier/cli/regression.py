@@ -13,11 +13,11 @@ from jaxfourier.cli.output import keeping, output
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import is_black_box, open_source
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
-from jaxfourier.io.fields import fields_of
 from jaxfourier.io.load import Function, load_samples, naming
 from jaxfourier.io.notices import as_text, notify
-from jaxfourier.io.samples import Samples
-from jaxfourier.io.values import BITS, SIGNS
+from jaxfourier.io.saved.fields import fields_of
+from jaxfourier.io.tables.samples import Samples
+from jaxfourier.io.tables.values import BITS, SIGNS
 from jaxfourier.oracles.wrappers import from_jax
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.regress import regress as regress_samples

@@ -8,8 +8,8 @@ import numpy as np
 
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
-from jaxfourier.io.fields import polynomial_of
 from jaxfourier.io.notices import as_text
+from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import Words, rules

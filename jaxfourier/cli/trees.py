@@ -13,7 +13,7 @@ from jaxfourier.cli.output import keeping, output, words_of
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import open_source
 from jaxfourier.io.atomic import write_atomically
-from jaxfourier.io.fields import fields_of
+from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.tree import graphviz
 from jaxfourier.trees.fitting import fit_tree

@@ -9,12 +9,12 @@ from pathlib import Path
 import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
-from jaxfourier.io.aiger import parse_aiger
-from jaxfourier.io.arrays import read_npy, read_truth
-from jaxfourier.io.samples import Samples, Table
+from jaxfourier.io.circuits.aiger import parse_aiger
+from jaxfourier.io.circuits.arrays import read_npy, read_truth
+from jaxfourier.io.tables.samples import Samples, Table
+from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.io.targets import choose_target
 from jaxfourier.io.text import read_bytes
-from jaxfourier.io.values import BITS, Levels
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.circuit import Circuit
 from jaxfourier.oracles.table import from_replicates, from_table

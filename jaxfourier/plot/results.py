@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import largest_terms, monomial
-from jaxfourier.io.fields import polynomial_of
+from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.plot.axes import as_label, draw_bars, finish, new_figure

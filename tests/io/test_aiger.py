@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.io.aiger import parse_aiger
+from jaxfourier.io.circuits.aiger import parse_aiger
 from tests import brute
 
 # a XOR b, with its gates out of order and gaps in their numbers; the carry, twice; a constant

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from jaxfourier.io.cells import Cells, Column
-from jaxfourier.io.values import BITS, SIGNS, canonical, is_missing, is_number
+from jaxfourier.io.tables.cells import Cells, Column
+from jaxfourier.io.tables.values import BITS, SIGNS, canonical, is_missing, is_number
 
 _PEEKED = 20
 

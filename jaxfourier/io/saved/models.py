@@ -12,8 +12,8 @@ import numpy as np
 from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import Polynomial, slots_by_size
 from jaxfourier.io.atomic import write_atomically
-from jaxfourier.io.fields import READERS, Fields, Result, fields_of, hypothesis_of
-from jaxfourier.io.values import Levels
+from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
+from jaxfourier.io.tables.values import Levels
 from jaxfourier.learners.passive import Hypothesis
 from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxfourier.io.cells import Column
+from jaxfourier.io.tables.cells import Column
 
 Levels = tuple[str, str]  # the canonical texts of bit 0 (+1) and of bit 1 (-1)
 BITS: Levels = ("0", "1")

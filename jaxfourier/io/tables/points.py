@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxfourier.io.cells import Cells, read_cells
 from jaxfourier.io.notices import notify, some
-from jaxfourier.io.values import BITS, SIGNS, Levels, canonical, to_signs
+from jaxfourier.io.tables.cells import Cells, read_cells
+from jaxfourier.io.tables.values import BITS, SIGNS, Levels, canonical, to_signs
 
 
 def read_points(path: Path, n: int, names: Sequence[str] | None, levels: Sequence[Levels] | None) -> np.ndarray:

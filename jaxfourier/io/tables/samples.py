@@ -8,11 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxfourier.io.cells import Cells, Column, read_cells
-from jaxfourier.io.header import split_header
 from jaxfourier.io.notices import notify, some
-from jaxfourier.io.targets import choose_target
-from jaxfourier.io.values import (
+from jaxfourier.io.tables.cells import Cells, Column, read_cells
+from jaxfourier.io.tables.header import split_header
+from jaxfourier.io.tables.values import (
     BITS,
     SIGNS,
     Levels,
@@ -24,6 +23,7 @@ from jaxfourier.io.values import (
     to_numbers,
     to_signs,
 )
+from jaxfourier.io.targets import choose_target
 
 
 @dataclass(frozen=True, repr=False, eq=False)

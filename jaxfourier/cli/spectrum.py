@@ -1,0 +1,78 @@
+"""The command `spectrum`."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import jax
+import numpy as np
+import typer
+
+from jaxfourier.cli import options as flag
+from jaxfourier.cli import report
+from jaxfourier.cli.output import keeping, output
+from jaxfourier.cli.progress import progress
+from jaxfourier.cli.sources import open_source
+from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
+from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.fourier.sets import sizes
+from jaxfourier.io.load import Function
+from jaxfourier.io.saved.fields import fields_of, polynomial_of
+from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.oracles.table import TableOracle
+from jaxfourier.search import exact
+from jaxfourier.search.km import Coefficients, km
+
+
+def spectrum(
+    file: flag.File,
+    top: Annotated[int, typer.Option(min=1, help="How many terms to print.")] = 20,
+    theta: Annotated[float | None, typer.Option(help="Search for coefficients above this, with KM.")] = None,
+    degree: Annotated[int | None, typer.Option(min=0, help="Only terms with at most this many variables.")] = None,
+    bound: Annotated[float, typer.Option(help="With --theta, a Python function's largest absolute value.")] = 1.0,
+    target: flag.Target = None,
+    delta: flag.Delta = DEFAULT_DELTA,
+    seed: flag.Seed = 0,
+    max_queries: flag.MaxQueries = None,
+    n: flag.Inputs = None,
+    bits: flag.Bits = False,
+    random: flag.Random = False,
+    batch_size: flag.BatchSize = 1024,
+    save: flag.Save = None,
+    plot: flag.Plot = None,
+    as_json: flag.Json = False,
+) -> None:
+    """The largest Fourier coefficients: exact, unless --theta is given."""
+    with output(as_json) as out:
+        source = open_source(file, target, n, bits=bits, random=random, batch_size=batch_size)
+        oracle = source.function.oracle
+        result: Polynomial | Coefficients
+        with progress(source.meter):
+            if theta is None:
+                result = _up_to(degree, _exact(source.function, max_queries))
+            else:
+                bound = float(abs(oracle.values).max()) or 1.0 if isinstance(oracle, TableOracle) else bound
+                limits = {"degree": degree, "max_queries": max_queries}
+                found = km(jax.random.key(seed), oracle, theta=theta, delta=delta, bound=bound, **limits)
+                result = replace(found, polynomial=_up_to(degree, found.polynomial))
+        totals = report.totals(polynomial_of(result))
+        text = f"{source.title}\n\n{report.spectrum(result, totals, top, theta)}"
+        with keeping(result, replace(source.function, label_levels=None), save, plot):
+            out.show(fields_of(result, top) | totals, text)
+
+
+def _exact(function: Function, max_queries: int | None) -> Polynomial:
+    """A circuit's output needs only the cube of the inputs that it is wired to."""
+    oracle = function.oracle
+    inputs = np.arange(oracle.n) if function.wired is None else function.wired
+    if len(inputs) > LARGEST_DENSE_N:
+        raise ValueError(
+            f"the exact spectrum on {len(inputs):,} inputs is above the limit of {LARGEST_DENSE_N}: "
+            "add --theta 0.2, say, to search for the coefficients above that"
+        )
+    if max_queries is not None:
+        check_budget(max_queries, 1 << len(inputs), "the exact spectrum asks every point, while --theta does not")
+    return exact.spectrum(oracle) if len(inputs) == oracle.n else exact.spectrum_of_junta(oracle, inputs)
+
+
+def _up_to(degree: int | None, p: Polynomial) -> Polynomial:
+    return p if degree is None else replace(p, coefficients=p.coefficients * (sizes(p.sets) <= degree))

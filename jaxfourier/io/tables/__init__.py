@@ -1,0 +1,1 @@
+"""Tables of measurements: from cells to inputs and a label."""
