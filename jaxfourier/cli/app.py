@@ -5,6 +5,7 @@ import sys
 import typer
 
 from jaxfourier.cli import info, learning, predict, regression, spectrum, trees
+from jaxfourier.cli.paths import checking_paths
 from jaxfourier.io.notices import as_text
 
 app = typer.Typer(
@@ -25,7 +26,7 @@ for command in (
     learning.sweep,
     predict.predict,
 ):
-    app.command()(command)
+    app.command()(checking_paths(command))
 
 
 def main() -> None:

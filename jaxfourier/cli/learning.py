@@ -13,7 +13,8 @@ from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
-from jaxfourier.cli.output import Output, keeping, output
+from jaxfourier.cli.output import Output, keeping, output, picture_file, writing
+from jaxfourier.cli.paths import Folder
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_source
 from jaxfourier.core.counter import QueryCount
@@ -98,7 +99,11 @@ def learn(
 
 def sweep(
     file: flag.File,
-    out: Annotated[Path, typer.Option(help="The folder for results.csv. The same command again resumes.")],
+    out: Annotated[
+        Path,
+        typer.Option(help="The folder for results.csv. The same command again resumes."),
+        Folder("results.csv", "manifest.json"),
+    ],
     seeds: Annotated[int, typer.Option(min=1, help="How many seeds.")] = 8,
     t: Annotated[str, typer.Option("-t", help="Leaves, such as 4,8,16.")] = "16",
     eps: Annotated[str, typer.Option(help="Such as 0.1,0.05.")] = "0.02",
@@ -137,9 +142,9 @@ def sweep(
         if jax.process_index() == 0:
             summary, results = runs.summary(), out / "results.csv"
             fields = {"n": source.function.oracle.n, "out": str(results), "summary": summary}
-            printer.show(fields | {"records": runs.to_records() if as_json else None}, report.sweep(summary, results))
-            if plot:
-                plots.error_against_t(runs).savefig(plot)
+            fields["records"] = runs.to_records() if as_json else None
+            with writing(picture_file(plot, lambda: plots.error_against_t(runs))):
+                printer.show(fields, report.sweep(summary, results))
 
 
 def two_valued(source: Source) -> Source:

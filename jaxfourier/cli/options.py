@@ -1,4 +1,4 @@
-"""The flags that several commands share."""
+"""The flags that several commands share. Those of type `Path` are outputs, which `paths.py` checks."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -7,17 +7,10 @@ from typing import Annotated, Any
 import typer
 
 
-def _writable(path: Path | None) -> Path | None:
-    """Checked before the run, so that its result is not lost to a mistyped path."""
-    if path and (path.is_dir() or not path.parent.is_dir()):
-        raise ValueError(f"{path} cannot be written: name a file in a folder that exists")
-    return path
-
-
 def _drawable(path: Path | None) -> Path | None:
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise ValueError(f"--plot takes a name that ends in .png, .svg or .pdf, not {path.name}")
-    return _writable(path)
+    return path
 
 
 File = Annotated[
@@ -35,9 +28,9 @@ BatchSize = Annotated[int, typer.Option(help="The most points in one call of a P
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
 MaxQueries = Annotated[int | None, typer.Option(help="Ask at most this many points, measuring included.")]
 Delta = Annotated[float, typer.Option(help="The chance that an interval or a guarantee fails.")]
-Save = Annotated[Path | None, typer.Option(callback=_writable, help="Save the model as JSON, for `predict`.")]
+Save = Annotated[Path | None, typer.Option(help="Save the model as JSON, for `predict`.")]
 Plot = Annotated[Path | None, typer.Option(callback=_drawable, help="Draw the result: .png, .svg or .pdf.")]
-Dot = Annotated[Path | None, typer.Option(callback=_writable, help="Write the tree for Graphviz, as a .dot file.")]
+Dot = Annotated[Path | None, typer.Option(help="Write the tree for Graphviz, as a .dot file.")]
 Certify = Annotated[
     bool, typer.Option("--certify", help="Also prove an error that no tree with t leaves goes below (10**6 queries).")
 ]

@@ -1,15 +1,17 @@
 """Where a command's words go: its result to standard output, and everything else to standard error."""
 
+import io
 import json
 import sys
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from jaxfourier import plot
+from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.load import Function
 from jaxfourier.io.notices import Notice, as_text
 from jaxfourier.io.saved.fields import Result
@@ -17,6 +19,11 @@ from jaxfourier.io.saved.models import Model, save_model
 from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.plot.trees import draw_tree
 from jaxfourier.trees.result import TreeFit
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+File = tuple[Path | None, Callable[[Path], None]]  # where to write, if anywhere, and how
 
 
 @dataclass(frozen=True)
@@ -45,17 +52,48 @@ def output(as_json: bool) -> Iterator[Output]:
 
 
 @contextmanager
-def keeping(result: Result, function: Function, save: Path | None, picture: Path | None) -> Iterator[None]:
-    """Save and draw after printing, even if that fails, as it does when the output is piped into `head`."""
+def writing(*files: File) -> Iterator[None]:
+    """Write the files that were asked for after printing, even if that fails, as it does when piped into `head`.
+
+    One that fails does not stop the others.
+    """
     try:
         yield
     finally:
-        if save:
-            save_model(save, Model(result, function.levels, function.label_levels))
-        if picture and isinstance(result, TreeFit):
-            draw_tree(result.tree, *words_of(function)).savefig(picture)
-        elif picture:
-            plot.overview(result).savefig(picture)
+        failures = []
+        for path, write in files:
+            try:
+                if path:
+                    write(path)
+            except (OSError, ValueError) as error:
+                failures.append(f"{path} was not written ({getattr(error, 'strerror', None) or error})")
+        if failures:
+            raise ValueError("; ".join(failures))
+
+
+def keeping(
+    result: Result, function: Function, save: Path | None, picture: Path | None, *others: File
+) -> AbstractContextManager[None]:
+    """`writing`, for a model, its picture, and any other files."""
+
+    def draw() -> "Figure":
+        return draw_tree(result.tree, *words_of(function)) if isinstance(result, TreeFit) else plot.overview(result)
+
+    model = Model(result, function.levels, function.label_levels)
+    return writing((save, lambda path: save_model(path, model)), *others, picture_file(picture, draw))
+
+
+def text_file(path: Path | None, text: Callable[[], str]) -> File:
+    return path, lambda path: write_atomically(path, text())
+
+
+def picture_file(path: Path | None, draw: Callable[[], "Figure"]) -> File:
+    def write(path: Path) -> None:
+        image = io.BytesIO()
+        draw().savefig(image, format=path.suffix[1:].lower())
+        write_atomically(path, image.getvalue())
+
+    return path, write
 
 
 def words_of(function: Function) -> tuple[tuple[Levels, ...] | None, Levels | None]:

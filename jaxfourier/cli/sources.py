@@ -39,6 +39,17 @@ def is_black_box(file: str) -> bool:
     return bool(_BLACK_BOX.fullmatch(file)) and not Path(file).exists()
 
 
+def files_of(file: str) -> list[Path]:
+    """The files that FILE may stand for, found without running the user's code."""
+    if not is_black_box(file):
+        return [Path(file)]
+    where = file.rsplit(":", 1)[0]
+    if where.endswith(".py"):
+        return [Path(where)]
+    stems = [Path(root, *where.split(".")) for root in (".", *sys.path)]
+    return [Path(f"{stem}{ending}") for stem in stems for ending in (".py", "/__init__.py")]
+
+
 def open_source(file: str, target: str | None, n: int | None, **options: Any) -> Source:
     """`options` are for `from_python`."""
     if is_black_box(file):

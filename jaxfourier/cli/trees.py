@@ -9,10 +9,9 @@ from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
 from jaxfourier.cli.learning import two_valued
-from jaxfourier.cli.output import keeping, output, words_of
+from jaxfourier.cli.output import keeping, output, text_file, words_of
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import open_source
-from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.tree import graphviz
@@ -43,10 +42,9 @@ def tree(
         function, budget = source.function, first_share(max_queries) if certify else max_queries
         with progress(source.meter, "fitting a tree"):
             fit = fit_tree(jax.random.key(seed), function.oracle, t=t, eps=eps, delta=delta, max_queries=budget)
-        if dot:
-            write_atomically(dot, graphviz(fit.tree, *words_of(function)))
         text = f"{source.title}\n\n{report.tree(fit, delta, *words_of(function))}"
         draft = Draft(fields_of(fit), text, left_after(max_queries, fit.queries))
-        with keeping(fit, function, save, plot), showing(out, draft):
+        graph = text_file(dot, lambda: graphviz(fit.tree, *words_of(function)))
+        with keeping(fit, function, save, plot, graph), showing(out, draft):
             if certify:
                 add_certificate(draft, source, fit.error, t, delta, seed)

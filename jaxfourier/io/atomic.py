@@ -1,19 +1,58 @@
 """Writing a file so that a reader finds the old one or the new one, never a part."""
 
+import errno
 import os
+import stat
 import uuid
 from pathlib import Path
 
 
-def write_atomically(path: Path, text: str) -> None:
-    draft = path.with_name(f".{uuid.uuid4().hex}.part")
+def write_atomically(path: Path, content: str | bytes) -> None:
+    """A link is followed, a pipe or a device is written to, and a file keeps its permissions."""
+    data = content.encode() if isinstance(content, str) else content
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.write(text)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        check_writable(path)
+        if _is_stream(path):
+            path.write_bytes(data)
+        else:
+            _replace(Path(os.path.realpath(path)), data)
     except OSError as error:
         raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+def check_writable(path: Path) -> None:
+    """Raise the OSError that `write_atomically` would, as far as that can be known without writing."""
+    if path.is_dir():
+        raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
+    if path.exists() and not os.access(path, os.W_OK):
+        raise OSError(errno.EACCES, os.strerror(errno.EACCES))
+    if not _is_stream(path):
+        draft = _draft_for(Path(os.path.realpath(path)))
+        draft.touch(exist_ok=False)
+        draft.unlink()
+
+
+def _is_stream(path: Path) -> bool:
+    try:
+        return not stat.S_ISREG(path.stat().st_mode)
+    except FileNotFoundError:
+        return False
+
+
+def _draft_for(path: Path) -> Path:
+    return path.with_name(f".{uuid.uuid4().hex}.part")
+
+
+def _replace(path: Path, data: bytes) -> None:
+    draft, old = _draft_for(path), path.exists()
+    try:
+        draft.touch(0o600 if old else 0o666, exist_ok=False)  # what was private is never open to others
+        with draft.open("wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if old:
+            draft.chmod(stat.S_IMODE(path.stat().st_mode))
+        draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

@@ -154,10 +154,10 @@ def _grow(key: Array, n: int, leaves: int) -> DecisionTree:
         variable, first_child, unused = state
         child = 2 * index + 1
         luck = jax.random.uniform(jax.random.fold_in(shape_key, index), (nodes + n,), jnp.float32)
-        can_split = (variable == LEAF) & (jnp.arange(nodes) < child) & unused.any(1)
+        can_split = (variable == LEAF) & (jnp.arange(nodes, dtype=jnp.int32) < child) & unused.any(1)
         node = jnp.argmax(jnp.where(can_split, luck[:nodes], -1))
         read = jnp.argmax(jnp.where(unused[node], luck[nodes:], -1)).astype(jnp.int32)
-        unused = unused.at[child + jnp.arange(2)].set(unused[node].at[read].set(False))
+        unused = unused.at[child + jnp.arange(2, dtype=jnp.int32)].set(unused[node].at[read].set(False))
         return variable.at[node].set(read), first_child.at[node].set(child), unused
 
     start = jnp.full(nodes, LEAF, jnp.int32), jnp.zeros(nodes, jnp.int32), jnp.ones((nodes, n), bool)
