@@ -17,6 +17,7 @@ from jaxfourier.fourier import sets as packed
 from jaxfourier.fourier.attributions import banzhaf_values, mobius_terms, shapley_values
 from jaxfourier.fourier.bits import words_for
 from jaxfourier.fourier.evaluation import evaluate, weigh_members
+from jaxfourier.fourier.interactions import interaction_terms
 from jaxfourier.fourier.points import Points, check_points
 from jaxfourier.fourier.transform import HIGHEST
 
@@ -28,7 +29,7 @@ class Polynomial:
     """`P(x) = sum_S c_S * prod_{i in S} x_i`, held in arrays of fixed capacity.
 
     A slot whose coefficient is zero is empty, and no set fills two slots. Under `vmap` the run axes lead,
-    and every method but `to_dict` and `mobius` maps over them.
+    and every method but `to_dict`, `mobius` and `interactions` maps over them.
 
     >>> p = Polynomial.from_dict(3, {(0, 2): 0.5, (): 0.25})
     >>> float(p([1, 1, -1])), (2 * p).to_dict()
@@ -129,11 +130,17 @@ class Polynomial:
         """Shapley values of the game whose coalition is the True bits (x = -1). They add up to P(full) - P(empty).
 
         For each variable i, `-2 * sum_{S containing i, |S| odd} c_S / |S|`.
+
+        A Boolean *answer* True is -1 too, so a game that returns booleans gets -2 times the textbook's power indices,
+        here and in `banzhaf`, `mobius` and `interactions`. For those of the 0/1 game, return `wins.astype(float)`.
         """
         return over_runs(lambda p: shapley_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
 
     def banzhaf(self) -> Float[Array, "*runs n"]:
-        """For each variable i, the mean change in P when its bit turns True: `-2 * c_{i}`."""
+        """For each variable i, the mean change in P when its bit turns True: `-2 * c_{i}`.
+
+        For a game that returns booleans, that is -2 times the textbook's index: see `shapley`.
+        """
         return over_runs(lambda p: banzhaf_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
 
     def mobius(self) -> dict[tuple[int, ...], float]:
@@ -147,6 +154,23 @@ class Polynomial:
         if not is_concrete(self):
             raise ValueError("mobius returns a dict, so it cannot be traced: call it outside jit and vmap")
         return mobius_terms(self.to_dict())
+
+    def interactions(self, *, index: str = "k-SII", order: int = 2) -> dict[tuple[int, ...], float]:
+        """Interaction indices of the game whose coalition is the True bits, from the terms alone, at any n.
+
+        Args:
+            index: `"SII"`, `"k-SII"`, `"FSII"` or `"BII"`, as shapiq defines them.
+            order: The size of the largest sets.
+
+        Returns:
+            The nonzero values by set, largest first. For k-SII and FSII, `()` is P(empty), and all add up to P(full).
+
+        >>> Polynomial.from_dict(2, {(): 0.25, (0,): -0.25, (1,): -0.25, (0, 1): 0.25}).interactions(order=1)
+        {(0,): 0.5, (1,): 0.5}
+        """
+        if not is_concrete(self):
+            raise ValueError("interactions returns a dict, so it cannot be traced: call it outside jit and vmap")
+        return interaction_terms(self.to_dict(), index, order)
 
     def __repr__(self) -> str:
         if not is_readable(self.coefficients):

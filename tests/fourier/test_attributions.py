@@ -1,9 +1,12 @@
 import itertools
+import json
 import math
+from pathlib import Path
 
 import jax
 import numpy as np
 import pytest
+from scipy.special import bernoulli
 
 import jaxfourier as jf
 from tests import brute
@@ -60,13 +63,64 @@ def test_a_huge_mobius_expansion_is_refused_with_its_size(monkeypatch):
         jf.Polynomial.from_dict(15, {tuple(range(at, at + 5)): 1.0 for at in (0, 5, 10)}).mobius()
 
 
-@pytest.mark.filterwarnings("ignore")
 def test_signs_and_baseline_agree_with_shapiq():
-    shapiq = pytest.importorskip("shapiq")
-    exact = shapiq.ExactComputer(n_players=N, game=lambda kept: brute.evaluate(TERMS, 1.0 - 2 * kept))
-    p = jf.Polynomial.from_dict(N, TERMS)
-    for index, ours in ("SV", p.shapley()), ("BV", p.banzhaf()):
-        theirs = exact(index, order=1)
-        np.testing.assert_allclose(ours, [theirs[i,] for i in range(N)], atol=1e-5)
-    theirs, ours = exact("Moebius", order=N), p.mobius()
-    np.testing.assert_allclose([ours[members] for members in TERMS], [theirs[members] for members in TERMS], atol=1e-4)
+    recorded = json.loads(Path(__file__).with_name("shapiq_values.json").read_text())
+    p = jf.Polynomial.from_dict(recorded["n"], {brute.members(i): c for i, c in enumerate(recorded["coefficients"])})
+    ours = {
+        "SV 1": {(): p([1] * p.n)} | {(i,): value for i, value in enumerate(p.shapley())},
+        "BV 1": {(i,): value for i, value in enumerate(p.banzhaf())},
+        "Moebius 5": p.mobius(),
+    }
+    for index, order in itertools.product(["SII", "k-SII", "FSII", "BII"], [2, 3]):
+        ours[f"{index} {order}"] = p.interactions(index=index, order=order)
+    assert ours.keys() == recorded["values"].keys()
+    for name, values in ours.items():
+        first = name == "BV 1"  # which has no value of ours for the empty set
+        got = brute.as_array(values, p.n)
+        np.testing.assert_allclose(got[first:], recorded["values"][name][first:], atol=1e-4, err_msg=name)
+
+
+def derivative(members, coalition):
+    return sum((-1) ** (members ^ s).bit_count() * WORTH[coalition | s] for s in range(members + 1) if s & members == s)
+
+
+def mean_derivative(members, weight):
+    others = N - members.bit_count()
+    return sum(weight(c.bit_count(), others) * derivative(members, c) for c in range(1 << N) if not c & members)
+
+
+@pytest.mark.parametrize("order", [1, 2, 4, 7])
+def test_interactions_meet_their_definitions(order):
+    p, sets = jf.Polynomial.from_dict(N, TERMS), [s for s in range(1 << N) if s.bit_count() <= order]
+    shapley = {s: mean_derivative(s, lambda k, m: 1 / ((m + 1) * math.comb(m, k))) for s in sets}
+    aggregated = [sum(bernoulli(N)[(u ^ s).bit_count()] * shapley[u] for u in sets if u & s == s) for s in sets]
+    # Least squares under the Shapley kernel, whose weight on the empty and the full coalition is infinite.
+    sizes = np.bitwise_count(np.arange(1 << N)).tolist()
+    root = np.sqrt([1 / (math.comb(N, k) * k * (N - k)) if 0 < k < N else 1e9 for k in sizes])
+    design = np.array([[c & s == s for s in sets] for c in range(1 << N)])
+    expected = {
+        "SII": list(shapley.values()),
+        "BII": [mean_derivative(s, lambda k, m: 2.0**-m) for s in sets],
+        "k-SII": [WORTH[0], *aggregated[1:]],
+        "FSII": np.linalg.lstsq(root[:, None] * design, root * WORTH)[0],
+    }
+    for index, values in expected.items():
+        found = p.interactions(index=index, order=order)
+        assert max(map(len, found)) <= order
+        np.testing.assert_allclose(brute.as_array(found, N)[sets], values, atol=1e-4, err_msg=index)
+
+
+@pytest.mark.parametrize("index", ["k-SII", "FSII"])
+def test_interactions_of_a_long_term_add_up_without_its_subsets(index):
+    p = jf.Polynomial.from_dict(2000, {tuple(range(0, 1010, 10)): 1.0, (3, 1999): 0.5})
+    assert sum(p.interactions(index=index, order=2).values()) == pytest.approx(-0.5)
+    with pytest.raises(ValueError, match="lower it"):
+        jf.Polynomial.from_dict(2000, {tuple(range(1999)): 1.0}).interactions(index=index, order=3)
+    with pytest.raises(ValueError, match="'FSII'"):
+        p.interactions(index="STII")
+
+
+def test_a_voting_game_gets_the_textbook_indices_from_floats_and_minus_two_times_them_from_booleans():
+    for kind, factor in (float, 1), (bool, -2):
+        game = jf.from_python(lambda votes, kind=kind: (votes @ [3, 2, 1] >= 4).astype(kind), 3, bits=True)
+        np.testing.assert_allclose(jf.spectrum(game).shapley(), factor * np.array([4, 1, 1]) / 6, atol=1e-6)
