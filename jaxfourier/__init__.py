@@ -8,7 +8,7 @@ from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.projection import project_l1, shrink
 from jaxfourier.fourier.transform import fwht
-from jaxfourier.io.load import load_oracle, load_samples
+from jaxfourier.io.load import load_oracle, load_oracles, load_samples
 from jaxfourier.io.saved.models import load, save
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.boosting import boost_confidence
@@ -17,6 +17,7 @@ from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_p
 from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.noise import with_flips
+from jaxfourier.oracles.restriction import restrict
 from jaxfourier.oracles.table import from_table
 from jaxfourier.oracles.tree import DecisionTree, random_tree
 from jaxfourier.oracles.wrappers import from_jax, from_python
@@ -49,6 +50,7 @@ __all__ = [
     "km",
     "load",
     "load_oracle",
+    "load_oracles",
     "load_samples",
     "low_degree_learn",
     "make_plan",
@@ -59,6 +61,7 @@ __all__ = [
     "query_learn",
     "random_tree",
     "regress",
+    "restrict",
     "samples_needed",
     "save",
     "shrink",

@@ -1,4 +1,5 @@
 import io
+import itertools
 
 import jax
 import pytest
@@ -43,3 +44,21 @@ def test_a_tree_is_drawn_node_by_node():
     assert nodes == [(r"$\bad{$ (x0)", 0, 0.75), ("+1", 1, 0), (r"b\x1b (x1)", 1, 1.5), ("+1", 2, 1), ("-1", 2, 2)]
     with pytest.raises(ValueError, match="DecisionTree"):
         jf.plot.tree(P)
+
+
+def test_shapley_values_keep_their_signs_and_a_large_constant_leaves_the_bars():
+    p = jf.Polynomial.from_dict(4, {(): 50.0, (0,): -0.25, (2,): 1.0, (0, 1): 0.5}, names=list("abcd"))
+    assert widths(jf.plot.shapley(p)) == [("c", -2), ("a", 0.5)]
+    figure = jf.plot.terms(p, top=2)
+    assert widths(figure) == [("c", 1), ("a · b", 0.5)] and "+50" in figure.axes[0].get_title()
+    assert [bar.get_height() for bar in jf.plot.weight_by_degree(p).axes[0].patches] == [1 + 1 / 16, 1 / 4]
+
+
+@pytest.mark.parametrize("scale", [3e-4, 7e4])
+def test_tick_labels_do_not_overlap_beside_long_names(scale):
+    names = [f"a rather long name of feature {i}" for i in range(3)]
+    figure = jf.plot.overview(scale * jf.Polynomial.from_dict(3, {(0, 1, 2): -0.9, (1,): 1.1}, names=names))
+    figure.draw_without_rendering()
+    for ax in figure.axes:
+        boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+        assert len(boxes) > 1 and all(left.x1 < right.x0 for left, right in itertools.pairwise(boxes))

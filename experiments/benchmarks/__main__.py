@@ -5,10 +5,10 @@ from pathlib import Path
 
 import jax
 
-from experiments.benchmarks import accelerator, kernels, learning, real_values, recovery, sweeps, trees
+from experiments.benchmarks import accelerator, circuits, kernels, learning, real_values, recovery, sweeps, trees
 from experiments.tables import show
 
-_NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes"
+_NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 
 
@@ -25,6 +25,7 @@ def main() -> None:
         "cold": learning.cold_command(options.data),
         "planted": learning.planted(options.seeds),
         "circuits": learning.circuits(options.seeds, options.data),
+        "all-targets": circuits.all_targets(options.data),
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
         "sparse-sweep": sweeps.sparse_against_loop(),

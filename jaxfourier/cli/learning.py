@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -12,20 +13,22 @@ import typer
 from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
+from jaxfourier.cli.all_targets import refuse_with_all, show_all
+from jaxfourier.cli.black_box import is_black_box
 from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
+from jaxfourier.cli.checking import Checked, check, learning_share
+from jaxfourier.cli.classes import constant_error
 from jaxfourier.cli.output import Output, keeping, output, picture_file, writing
 from jaxfourier.cli.paths import Folder
 from jaxfourier.cli.progress import progress
-from jaxfourier.cli.sources import Source, open_source
+from jaxfourier.cli.sources import Source, open_two_valued, recording
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.load import Function
-from jaxfourier.io.saved.fields import fields_of
-from jaxfourier.learners.agnostic import choose_plan, run_plan
+from jaxfourier.learners.agnostic import agnostic_learn, choose_plan, run_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
 from jaxfourier.learners.result import Fit
 from jaxfourier.learners.run import Interrupted
 from jaxfourier.oracles.noise import with_flips
-from jaxfourier.oracles.table import TableOracle
 from jaxfourier.oracles.tree import random_tree
 from jaxfourier.sweeps.sweep import sweep as run_sweep
 from jaxfourier.trees.fitting import LEAST_BUDGET, fit_guided
@@ -57,8 +60,9 @@ def demo(
             with progress(None, "fitting a tree"):
                 goal = _DEMO_LEAVES, _DEMO_EPS, plan.delta
                 fitted = fit_guided(jax.random.key(seed), oracle, lambda _: paid_for, *goal, budget)
-            error, fields = fitted.error, {"tree_fit": fields_of(fitted)}
-            draft.add(fields, f"A tree, guided by P:\n{report.tree(fitted, plan.delta)}", int(fitted.queries))
+                checked = check(fitted, source, seed, draft.queries_left)
+            error, fields = fitted.error, {"tree_fit": checked.fields()}
+            draft.add(fields, f"A tree, guided by P:\n{report.tree(checked, plan.delta)}", int(checked.fit.queries))
         add_certificate(draft, source, error, _DEMO_LEAVES, plan.delta, seed)
 
     with output(as_json) as out:
@@ -70,6 +74,8 @@ def learn(
     t: Annotated[float, typer.Option("-t", help="Compete with every tree that has this many leaves.")] = 16,
     eps: Annotated[float, typer.Option(help="Aim at an error within this of the best such tree's.")] = 0.02,
     target: flag.Target = None,
+    all_targets: flag.AllTargets = False,
+    fix: flag.Fix = None,
     mode: Annotated[str, typer.Option(help="sparse, or dense to ask all 2**n points.")] = "sparse",
     certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
@@ -79,22 +85,41 @@ def learn(
     bits: flag.Bits = False,
     random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
+    cache: flag.Cache = None,
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
+
+    def plan_for(source: Source) -> Plan:
+        budget = first_share(max_queries) if certify else learning_share(source, max_queries)
+        # Dense mode has to ask every point, so it cannot make do with a part.
+        return choose_plan(
+            source.function.oracle, t, eps, delta, mode, max_queries if mode == "dense" else budget, None
+        )
+
+    def go_on(source: Source, draft: Draft, fit: Fit) -> None:
+        if certify:
+            add_certificate(draft, source, fit.error, int(t), delta, seed)
+
+    def learn_one(source: Source) -> Draft:
+        oracle = source.function.oracle
+        fit = agnostic_learn(jax.random.key(seed), oracle, t=t, eps=eps, plan=plan_for(source))
+        checked = check(fit, source, seed, max_queries)
+        draft = Draft(checked.fields(), "", left_after(max_queries, checked.fit.queries))
+        go_on(source, draft, fit)
+        return draft
+
     with output(as_json) as out:
-        source = two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
-        # Dense mode has to ask every point, so it cannot make do with half.
-        budget = first_share(max_queries) if certify and mode != "dense" else max_queries
-        plan = choose_plan(source.function.oracle, t, eps, delta, mode, budget, None)
-
-        def go_on(draft: Draft, fit: Fit) -> None:
-            if certify:
-                add_certificate(draft, source, fit.error, int(t), delta, seed)
-
-        _learn(out, source, plan, seed, save, plot, max_queries, go_on)
+        if all_targets:
+            refuse_with_all(save=save, plot=plot)
+        options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
+        sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
+        if all_targets:
+            show_all(out, sources, learn_one)
+        else:
+            _learn(out, sources[0], plan_for(sources[0]), seed, save, plot, max_queries, partial(go_on, sources[0]))
 
 
 def sweep(
@@ -108,6 +133,8 @@ def sweep(
     t: Annotated[str, typer.Option("-t", help="Leaves, such as 4,8,16.")] = "16",
     eps: Annotated[str, typer.Option(help="Such as 0.1,0.05.")] = "0.02",
     target: flag.Target = None,
+    all_targets: flag.AllTargets = False,
+    fix: flag.Fix = None,
     mode: Annotated[str, typer.Option(help="sparse, dense or sparse,dense.")] = "sparse",
     delta: flag.Delta = DEFAULT_DELTA,
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
@@ -117,6 +144,7 @@ def sweep(
     bits: flag.Bits = False,
     random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
+    cache: flag.Cache = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
 ) -> None:
@@ -124,10 +152,12 @@ def sweep(
     if distributed:
         jax.distributed.initialize()
     with output(as_json) as printer:
-        source = two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
+        options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
+        sources = open_two_valued(file, target, all_targets, n, fix, **options)
+        oracles = {source.name: source.function.oracle for source in sources}
         try:
             runs = run_sweep(
-                {source.name: source.function.oracle},
+                oracles,
                 seeds=range(seed, seed + seeds),
                 t=flag.listed("-t", t, float),
                 eps=flag.listed("--eps", eps, float),
@@ -140,21 +170,16 @@ def sweep(
             print(f"Stopped. The finished runs are in {out}, and the same command does the rest.")
             raise typer.Exit(INTERRUPTED) from None
         if jax.process_index() == 0:
-            summary, results = runs.summary(), out / "results.csv"
-            fields = {"n": source.function.oracle.n, "out": str(results), "summary": summary}
+            # A Python function is asked nothing outside the runs, which keep the budget.
+            constants = {name: constant_error(f, seed) for name, f in oracles.items() if not is_black_box(file)}
+            summary = [setting | {"constant_error": constants.get(setting["target"])} for setting in runs.summary()]
+            if all_targets:
+                summary.sort(key=lambda setting: -(setting["error_mean"] or 0))
+            results = out / "results.csv"
+            fields = {"n": sources[0].function.oracle.n, "out": str(results), "summary": summary}
             fields["records"] = runs.to_records() if as_json else None
             with writing(picture_file(plot, lambda: plots.error_against_t(runs))):
-                printer.show(fields, report.sweep(summary, results))
-
-
-def two_valued(source: Source) -> Source:
-    oracle = source.function.oracle
-    if isinstance(oracle, TableOracle) and (abs(oracle.values) != 1).any():
-        raise ValueError(
-            "the labels are real numbers, and learning a tree's worth needs two values (0/1 or +1/-1 in a table, "
-            "+1/-1 or booleans in .npy): use `jaxfourier regress` or `jaxfourier spectrum` on real values"
-        )
-    return source
+                printer.show(fields, report.sweep(summary, results, all_targets))
 
 
 def _learn(
@@ -173,12 +198,17 @@ def _learn(
         stepwise = sys.stderr.isatty() or not oracle.traceable  # asked first, since a live line replaces stderr
         with progress(source.meter) as watch:
             fit = run_plan(jax.random.key(seed), oracle, plan, plan.t, plan.eps, watch if stepwise else None)
+            try:
+                checked = check(fit, source, seed, max_queries)
+            except KeyboardInterrupt:
+                raise Interrupted(fit) from None
     except Interrupted as stop:
         fit, stopped = replace(stop.fit, polynomial=replace(stop.fit.polynomial, names=oracle.names)), True
         if source.meter:
             fit = replace(fit, queries=QueryCount.of(source.meter.queries))
-    text = f"{source.title}\n\n{report.fit(fit, plan, stopped)}"
-    draft = Draft(fields_of(fit) | {"interrupted": stopped}, text, left_after(max_queries, fit.queries))
+        checked = Checked(fit, None)
+    fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, stopped)}"
+    draft = Draft(checked.fields() | {"interrupted": stopped}, text, left_after(max_queries, fit.queries))
     with keeping(fit, source.function, save, plot), showing(out, draft):
         if not stopped:
             go_on(draft, fit)

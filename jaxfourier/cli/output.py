@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -17,8 +18,7 @@ from jaxfourier.io.notices import Notice, as_text
 from jaxfourier.io.saved.fields import Result
 from jaxfourier.io.saved.models import Model, save_model
 from jaxfourier.io.tables.values import BITS, Levels
-from jaxfourier.plot.trees import draw_tree
-from jaxfourier.trees.result import TreeFit
+from jaxfourier.oracles.cache import Cache
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -31,9 +31,15 @@ class Output:
     stream: TextIO
     as_json: bool
     notices: list[str] = field(default_factory=list)
+    caches: list[Cache] = field(default_factory=list)
 
     def show(self, fields: dict[str, Any], text: str) -> None:
-        print(json.dumps(fields | {"notices": self.notices}) if self.as_json else text, file=self.stream, flush=True)
+        new = {"new_queries": sum(cache.new for cache in self.caches)} if self.caches else {}
+        shown = json.dumps(fields | new | {"notices": self.notices}) if self.as_json else text
+        print(shown, file=self.stream, flush=True)
+
+
+_CURRENT: ContextVar[Output] = ContextVar("output")
 
 
 @contextmanager
@@ -48,7 +54,18 @@ def output(as_json: bool) -> Iterator[Output]:
     with warnings.catch_warnings(), redirect_stdout(sys.stderr):
         warnings.simplefilter("always", Notice)
         warnings.showwarning = note  # type: ignore[assignment]
-        yield out
+        token = _CURRENT.set(out)
+        try:
+            yield out
+        finally:
+            _CURRENT.reset(token)
+            for cache in out.caches:
+                note(f"{cache.new:,} queries were new, and {cache.reused:,} were answered from {cache.path.name}.")
+
+
+def count_new_queries(cache: Cache) -> None:
+    """Have the running command say, however it ends, how many of its queries reached the function."""
+    _CURRENT.get().caches.append(cache)
 
 
 @contextmanager
@@ -75,12 +92,10 @@ def keeping(
     result: Result, function: Function, save: Path | None, picture: Path | None, *others: File
 ) -> AbstractContextManager[None]:
     """`writing`, for a model, its picture, and any other files."""
-
-    def draw() -> "Figure":
-        return draw_tree(result.tree, *words_of(function)) if isinstance(result, TreeFit) else plot.overview(result)
-
     model = Model(result, function.levels, function.label_levels)
-    return writing((save, lambda path: save_model(path, model)), *others, picture_file(picture, draw))
+    return writing(
+        (save, lambda path: save_model(path, model)), *others, picture_file(picture, lambda: plot.overview(result))
+    )
 
 
 def text_file(path: Path | None, text: Callable[[], str]) -> File:

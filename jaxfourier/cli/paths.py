@@ -15,7 +15,7 @@ from typing import Any, get_type_hints
 
 from typer.models import ArgumentInfo
 
-from jaxfourier.cli.sources import files_of
+from jaxfourier.cli.black_box import files_of
 from jaxfourier.io.atomic import check_writable
 
 Named = tuple[str, Path]  # how the user knows a file, and its path

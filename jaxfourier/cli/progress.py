@@ -3,14 +3,25 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 
 import numpy as np
 from rich.console import Console
-from rich.progress import Progress, ProgressColumn, SpinnerColumn, Task, TimeElapsedColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    ProgressColumn,
+    SpinnerColumn,
+    Task,
+    TimeElapsedColumn,
+)
 from rich.text import Text
 
-from jaxfourier.cli.sources import Meter
+from jaxfourier.cli.black_box import Meter
 from jaxfourier.learners.run import Run
+
+_COUNTING = ContextVar("counting", default=False)  # a terminal has room for one live line
 
 
 class _Line(ProgressColumn):
@@ -23,8 +34,7 @@ class _Line(ProgressColumn):
 def progress(meter: Meter | None, doing: str | None = None) -> Iterator[Callable[[Run], None]]:
     """A live line, with a meter's count if there is one, and a function to call after each step of a learner."""
     columns = SpinnerColumn(), _Line(), TimeElapsedColumn()
-    console = Console(stderr=True, quiet=not sys.stderr.isatty())  # disabled alone, rich may still print a blank line
-    with Progress(*columns, console=console, transient=True, disable=console.quiet) as line:
+    with _live(*columns) as line:
         task = line.add_task(doing or ("asking" if meter else "compiling and running"), meter=meter)
 
         def watch(run: Run) -> None:
@@ -34,3 +44,20 @@ def progress(meter: Meter | None, doing: str | None = None) -> Iterator[Callable
             line.update(task, description=f"step {step}: loss {loss:.3f}, {terms:,} terms{queries}", refresh=step < 100)
 
         yield watch
+
+
+@contextmanager
+def counting(total: int, things: str) -> Iterator[Callable[[], None]]:
+    """A bar for many pieces of work, in place of their own lines, and a function to call after each."""
+    with _live(BarColumn(), MofNCompleteColumn(), _Line(), TimeElapsedColumn()) as bar:
+        task, token = bar.add_task(things, total=total, meter=None), _COUNTING.set(True)
+        try:
+            yield lambda: bar.advance(task)
+        finally:
+            _COUNTING.reset(token)
+
+
+def _live(*columns: ProgressColumn) -> Progress:
+    quiet = _COUNTING.get() or not sys.stderr.isatty()
+    console = Console(stderr=True, quiet=quiet)  # disabled alone, rich may still print a blank line
+    return Progress(*columns, console=console, transient=True, disable=quiet)

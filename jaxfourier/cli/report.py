@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxfourier.cli.checking import Checked
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.io.notices import as_text
@@ -18,7 +19,6 @@ from jaxfourier.sweeps.results import Record
 from jaxfourier.trees.result import Certificate, TreeFit, rounded_down
 
 _TERMS_SHOWN = 10
-_NAMES_SHOWN = 64
 _SIGNS = "A 0 bit is +1 and a 1 bit is -1."
 _ENDINGS = {
     Status.CONVERGED: "converged",
@@ -29,7 +29,8 @@ _ENDINGS = {
 _TREE_ENDINGS = _ENDINGS | {Status.CAPACITY_FULL: "fitted on fewer points than so small an --eps calls for"}
 
 
-def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
+def fit(checked: Checked[Fit], plan: Plan, interrupted: bool) -> str:
+    fit = checked.fit
     low, high = fit.error_interval
     basis = f"{_confidence(plan.delta)} interval {low:.4f} to {high:.4f}, on fresh points"
     if low == high or interrupted:
@@ -37,6 +38,7 @@ def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
     return "\n".join(
         [
             f"error    {fit.error:.4f}  ({basis})",
+            *checked.lines(),
             f"loss     {fit.loss:.4f}  (mean |P - y|, for t = {plan.t:g} and eps = {plan.eps:g})",
             f"queries  {fit.queries:,}",
             f"status   {'interrupted; this is its best so far' if interrupted else _ENDINGS[Status(int(fit.status))]}",
@@ -47,15 +49,19 @@ def fit(fit: Fit, plan: Plan, interrupted: bool) -> str:
     )
 
 
-def tree(fit: TreeFit, delta: float, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
+def tree(
+    checked: Checked[TreeFit], delta: float, levels: Sequence[Words] | None = None, labels: Words | None = None
+) -> str:
+    fit = checked.fit
     low, high = fit.error_interval
     basis = f"{_confidence(delta)} interval {low:.4f} to {high:.4f}, on fresh points"
     return "\n".join(
         [
-            rules(fit.tree, levels, labels),
+            rules(fit.tree, levels, labels, checked.leaf_notes()),
             "",
             f"leaves   {fit.tree.leaves:,}",
             f"error    {fit.error:.4f}  ({'exact, and the least possible' if low == high else basis})",
+            *checked.lines(),
             f"queries  {fit.queries:,}",
             f"status   {_TREE_ENDINGS[Status(int(fit.status))]}",
         ]
@@ -96,31 +102,17 @@ def spectrum(result: Polynomial | Coefficients, sums: dict[str, Any], top: int, 
     return "\n".join([*lines, _SIGNS, *_terms(polynomial_of(result), top)])
 
 
-def contents(file: str, fields: dict[str, Any]) -> str:
-    names, outputs = fields["names"] or (), fields["outputs"]
-    gates = f", {fields['gates']:,} gates" if "gates" in fields else ""
-    lines = [as_text(f"{file}: {fields['n']:,} inputs{gates}.")]
-    if "rows" in fields:
-        kind = "two-valued" if fields["label_levels"] else "real"
-        cover = "complete" if fields["complete"] else "incomplete"
-        lines.append(
-            "{rows:,} rows on {points:,} of 2**{n} points".format(**fields) + f" ({cover}); the label is {kind}."
-        )
-    if names:
-        more = ", ... (--json lists all)" * (len(names) > _NAMES_SHOWN)
-        lines.append(as_text(f"Inputs: {', '.join(names[:_NAMES_SHOWN])}{more}"))
-    rows = [
-        (str(o["index"]), as_text(o["name"] or ""), "" if o["wired"] is None else f"{o['wired']:,}") for o in outputs
-    ]
-    return "\n".join([*lines, "", *_columns([("target", "name", "wired to" * ("gates" in fields)), *rows])])
-
-
-def sweep(summary: list[Record], results: Path) -> str:
-    rows = [("mode", "budget", "t", "eps", "converged", "error", "queries"), *map(_setting, summary)]
+def sweep(summary: list[Record], results: Path, all_targets: bool) -> str:
+    heading = ("target",) * all_targets + ("mode", "budget", "t", "eps", "converged", "error", "constant", "queries")
+    rows = [heading, *((setting["target"],) * all_targets + _setting(setting) for setting in summary)]
     bad = sum(setting["bad_oracle"] for setting in summary)
     warning = [f"{bad:,} runs met a label that is not +1 or -1; `jaxfourier learn` will name it."] * bool(bad)
-    ending = f"Means over seeds, +- their standard deviation. Every run is in {results}."
-    return "\n".join([*_columns(rows), "", *warning, ending])
+    ending = "Means over seeds, +- their standard deviation. `constant` is the best constant's error."
+    return "\n".join([*columns(rows), "", *warning, ending, f"Every run is in {results}."])
+
+
+def rate(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4f}"
 
 
 def _confidence(delta: float) -> str:
@@ -139,11 +131,12 @@ def _setting(setting: Record) -> tuple[str, ...]:
         f"{setting['eps']:g}",
         f"{setting['converged']}/{setting['runs']}",
         spread("error", ".4f"),
+        rate(setting["constant_error"]),
         spread("queries", ",.0f"),
     )
 
 
-def _columns(rows: Sequence[Sequence[str]]) -> list[str]:
+def columns(rows: Sequence[Sequence[str]]) -> list[str]:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  ".join(cell.rjust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
 

@@ -1,30 +1,19 @@
-"""What FILE names: a data file, or a Python function."""
+"""What FILE names, a data file or a Python function, as the functions to work on."""
 
-import importlib
-import re
-import runpy
-import sys
-import traceback
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from jaxfourier.io.load import Function, load_function
-from jaxfourier.io.notices import as_text
+from jaxfourier.cli.black_box import Meter, is_black_box, open_black_box
+from jaxfourier.cli.output import count_new_queries
+from jaxfourier.core.checks import LARGEST_DENSE_N
+from jaxfourier.io.load import Function, load_function, load_functions
+from jaxfourier.io.notices import as_text, notify
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.oracles.wrappers import from_python
-
-_BLACK_BOX = re.compile(r"(.+\.py|[\w.]+):([A-Za-z_]\w*)")
-
-
-@dataclass
-class Meter:
-    """How many points a Python function has answered, even in a step that never finished."""
-
-    queries: int = 0
+from jaxfourier.oracles.recording import RecordingOracle
+from jaxfourier.oracles.restriction import RestrictedOracle, input_names, restrict
+from jaxfourier.oracles.table import TableOracle
 
 
 @dataclass(frozen=True)
@@ -34,75 +23,105 @@ class Source:
     title: str
     meter: Meter | None = None
 
+    def table(self) -> TableOracle | None:
+        """The file's values, if it lists them."""
+        oracle = self.function.oracle
+        oracle = oracle.inner if isinstance(oracle, RestrictedOracle) else oracle
+        return oracle if isinstance(oracle, TableOracle) else None
 
-def is_black_box(file: str) -> bool:
-    return bool(_BLACK_BOX.fullmatch(file)) and not Path(file).exists()
+    def known(self) -> Oracle | None:
+        """The function, if reading it again is no new query to the user's own program."""
+        oracle = self.function.oracle
+        return oracle.replay() if isinstance(oracle, RecordingOracle) else oracle if oracle.traceable else None
 
 
-def files_of(file: str) -> list[Path]:
-    """The files that FILE may stand for, found without running the user's code."""
+def open_source(
+    file: str, target: str | None, n: int | None, fix: Sequence[str] | None = None, **options: Any
+) -> Source:
+    """`fix` holds the values of --fix, and `options` are for `from_python`."""
     if not is_black_box(file):
-        return [Path(file)]
-    where = file.rsplit(":", 1)[0]
-    if where.endswith(".py"):
-        return [Path(where)]
-    stems = [Path(root, *where.split(".")) for root in (".", *sys.path)]
-    return [Path(f"{stem}{ending}") for stem in stems for ending in (".py", "/__init__.py")]
-
-
-def open_source(file: str, target: str | None, n: int | None, **options: Any) -> Source:
-    """`options` are for `from_python`."""
-    if is_black_box(file):
-        if target is not None:
-            raise ValueError("--target chooses among a file's outputs, and a function has one: leave it out")
-        source = _black_box(file, n, options)
-    elif file.endswith(".py"):
-        raise ValueError(f"say which function of {file} to ask, as {file}:function")
-    else:
-        source = _data_file(Path(file), target)
-    if n not in (None, source.function.oracle.n):
-        raise ValueError(f"-n is {n}, but {file} has {source.function.oracle.n} inputs: leave -n out")
-    return source
-
-
-def _data_file(path: Path, target: str | None) -> Source:
-    function = load_function(path, target)
-    n, named = function.oracle.n, f" ({function.name})" if function.name else ""
-    reach = f"on {n:,}" if function.wired is None else f"wired to {len(function.wired):,} of {n:,}"
-    title = f"{'Column' if function.levels else 'Output'} {function.index}{named} of {path.name}, {reach} inputs."
-    return Source(function, as_text(f"{path.name.split('.')[0]}/{function.index}"), as_text(title))
-
-
-def _black_box(file: str, n: int | None, options: dict[str, Any]) -> Source:
+        return _data_sources(file, {None: load_function(_data_path(file, options), target)}, n, fix)[0]
+    if target is not None:
+        raise ValueError("--target chooses among a file's outputs, and a function has one: leave it out")
+    oracle, meter = open_black_box(file, n, options)
+    if cache := getattr(oracle, "cache", None):
+        count_new_queries(cache)
     where, name = file.rsplit(":", 1)
-    # As `python file.py` and `python -m module` do, so that the user's own imports work.
-    sys.path.insert(0, str(Path(where).resolve().parent if where.endswith(".py") else Path.cwd()))
-    load = runpy.run_path if where.endswith(".py") else lambda module: vars(importlib.import_module(module))
-    found = _blaming(f"loading {where}", load, where).get(name)
-    if not callable(found):
-        raise ValueError(f"{where} has no function named {name!r}: check its spelling")
     short = as_text(f"{Path(where).name}:{name}")
-    if isinstance(found, Oracle):
-        return Source(Function(found, 0, name), short, f"{short}, on {found.n:,} inputs.")
-    if n is None:
-        raise ValueError(f"say how many inputs {file} takes, with -n")
-    meter = Meter()
-
-    def metered(x: np.ndarray) -> Any:
-        values = _blaming(f"{file}, on points of shape {list(x.shape)},", found, x)
-        meter.queries += len(x)
-        return values
-
-    oracle = from_python(metered, n, **options)
-    return Source(Function(oracle, 0, name), short, f"{short}, on {n:,} inputs.", meter)
+    _check_n(file, oracle, n)
+    return _held(Source(Function(oracle, 0, name), short, f"{short}, on {oracle.n:,} inputs.", meter), fix)
 
 
-def _blaming(what: str, function: Callable[[Any], Any], argument: Any) -> Any:
-    """Run the user's code. If it fails, say where in one sentence."""
-    try:
-        return function(argument)
-    except Exception as error:
-        frames = [frame for frame in traceback.extract_tb(error.__traceback__)[1:] if Path(frame.filename).is_file()]
-        own = [frame for frame in frames if frame.filename not in (__file__, importlib.__file__)]
-        place = f" at {own[0].filename}, line {own[0].lineno}" if own else ""
-        raise ValueError(f"{what} raised {type(error).__name__}{place}: {error}") from error
+def open_two_valued(
+    file: str, target: str | None, all_targets: bool, n: int | None, fix: Sequence[str] | None, **options: Any
+) -> list[Source]:
+    """The one target, or all of them, for a learner that needs labels of +1 and -1."""
+    if all_targets and target is not None:
+        raise ValueError("--target chooses one output, and --all-targets takes them all: leave one out")
+    if all_targets and not is_black_box(file):
+        sources = _data_sources(file, dict(load_functions(_data_path(file, options)).items()), n, fix)
+    else:
+        sources = [open_source(file, target, n, fix, **options)]
+    if any((table := source.table()) and (abs(table.values) != 1).any() for source in sources):
+        raise ValueError(
+            "the labels are real numbers, and learning a tree's worth needs two values (0/1 or +1/-1 in a table, "
+            "+1/-1 or booleans in .npy): use `jaxfourier regress` or `jaxfourier spectrum` on real values"
+        )
+    return sources
+
+
+def recording(source: Source) -> Source:
+    """Where a fit might ask a Python function every point, keep the labels for `known`."""
+    oracle = source.function.oracle
+    if oracle.traceable or oracle.random or len(oracle.reads()) > LARGEST_DENSE_N:
+        return source
+    return replace(source, function=replace(source.function, oracle=RecordingOracle.of(oracle)))
+
+
+def _data_path(file: str, options: dict[str, Any]) -> Path:
+    if file.endswith(".py"):
+        raise ValueError(f"say which function of {file} to ask, as {file}:function")
+    if options.get("cache"):
+        raise ValueError("--cache keeps a Python function's answers, and a file's cost nothing: leave it out")
+    return Path(file)
+
+
+def _data_sources(
+    file: str, functions: dict[str | None, Function], n: int | None, fix: Sequence[str] | None
+) -> list[Source]:
+    path, first, sources = Path(file), next(iter(functions.values())), []
+    _check_n(file, first.oracle, n)
+    if first.remark:
+        notify(first.remark)
+    for name, function in functions.items():
+        n, named = function.oracle.n, f" ({function.name})" if function.name else ""
+        reach = f"on {n:,}" if function.wired is None else f"wired to {len(function.wired):,} of {n:,}"
+        title = f"{'Column' if function.levels else 'Output'} {function.index}{named} of {path.name}, {reach} inputs."
+        short = name or as_text(f"{path.name.split('.')[0]}/{function.index}")
+        sources.append(_held(Source(function, short, as_text(title)), fix))
+    return sources
+
+
+def _check_n(file: str, oracle: Oracle, n: int | None) -> None:
+    if n not in (None, oracle.n):
+        raise ValueError(f"-n is {n}, but {file} has {oracle.n} inputs: leave -n out")
+
+
+def _held(source: Source, fix: Sequence[str] | None) -> Source:
+    if not fix:
+        return source
+    function, names = source.function, input_names(source.function.oracle)
+    bits: dict[int | str, int] = {}
+    for setting in fix:
+        name, equals, bit = (part.strip() for part in setting.rpartition("="))
+        if not equals or bit not in ("0", "1"):
+            raise ValueError(f"--fix takes NAME=0 or NAME=1, once for each input to hold, not {setting!r}")
+        if bits.setdefault(int(name) if name.isdecimal() and name not in names else name, int(bit)) != int(bit):
+            raise ValueError(f"--fix holds {name!r} at both 0 and 1: keep one")
+    oracle, held = restrict(function.oracle, bits), []
+    for key, value in bits.items():
+        index = key if isinstance(key, int) else names.index(key)
+        word = function.levels[index][value] if function.levels else str(value)
+        held.append(f"{names[index]} at bit {value}" + f" ({word})" * (word != str(value)))
+    title = f"{source.title} Held: {as_text(', '.join(held))}."
+    return replace(source, function=replace(function, oracle=oracle, wired=oracle.reads()), title=title)

@@ -18,7 +18,6 @@ from jaxfourier.fourier.sets import sizes
 from jaxfourier.io.load import Function
 from jaxfourier.io.saved.fields import fields_of, polynomial_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
-from jaxfourier.oracles.table import TableOracle
 from jaxfourier.search import exact
 from jaxfourier.search.km import Coefficients, km
 
@@ -30,6 +29,7 @@ def spectrum(
     degree: Annotated[int | None, typer.Option(min=0, help="Only terms with at most this many variables.")] = None,
     bound: Annotated[float, typer.Option(help="With --theta, a Python function's largest absolute value.")] = 1.0,
     target: flag.Target = None,
+    fix: flag.Fix = None,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: flag.Seed = 0,
     max_queries: flag.MaxQueries = None,
@@ -37,20 +37,21 @@ def spectrum(
     bits: flag.Bits = False,
     random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
+    cache: flag.Cache = None,
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
 ) -> None:
     """The largest Fourier coefficients: exact, unless --theta is given."""
     with output(as_json) as out:
-        source = open_source(file, target, n, bits=bits, random=random, batch_size=batch_size)
+        source = open_source(file, target, n, fix, bits=bits, random=random, batch_size=batch_size, cache=cache)
         oracle = source.function.oracle
         result: Polynomial | Coefficients
         with progress(source.meter):
             if theta is None:
                 result = _up_to(degree, _exact(source.function, max_queries))
             else:
-                bound = float(abs(oracle.values).max()) or 1.0 if isinstance(oracle, TableOracle) else bound
+                bound = float(abs(table.values).max()) or 1.0 if (table := source.table()) else bound
                 limits = {"degree": degree, "max_queries": max_queries}
                 found = km(jax.random.key(seed), oracle, theta=theta, delta=delta, bound=bound, **limits)
                 result = replace(found, polynomial=_up_to(degree, found.polynomial))

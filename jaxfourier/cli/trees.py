@@ -1,5 +1,7 @@
 """The command `tree`."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 import jax
@@ -7,15 +9,21 @@ import typer
 
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
+from jaxfourier.cli.all_targets import refuse_with_all, show_all
 from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
-from jaxfourier.cli.learning import two_valued
-from jaxfourier.cli.output import keeping, output, text_file, words_of
+from jaxfourier.cli.checking import Checked, check, learning_share
+from jaxfourier.cli.output import keeping, output, picture_file, text_file, words_of
 from jaxfourier.cli.progress import progress
-from jaxfourier.cli.sources import open_source
-from jaxfourier.io.saved.fields import fields_of
+from jaxfourier.cli.sources import Source, open_two_valued, recording
+from jaxfourier.io.atomic import write_atomically
+from jaxfourier.io.circuits.export import as_logic
+from jaxfourier.io.tables.values import BITS
 from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.oracles.restriction import input_names
 from jaxfourier.oracles.tree import graphviz
+from jaxfourier.plot.trees import draw_tree
 from jaxfourier.trees.fitting import fit_tree
+from jaxfourier.trees.result import TreeFit
 
 
 def tree(
@@ -23,6 +31,8 @@ def tree(
     t: Annotated[int, typer.Option("-t", help="The most leaves.")] = 16,
     eps: Annotated[float, typer.Option(help="Aim at an error within this of the best such tree's.")] = 0.02,
     target: flag.Target = None,
+    all_targets: flag.AllTargets = False,
+    fix: flag.Fix = None,
     certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: flag.Seed = 0,
@@ -31,20 +41,54 @@ def tree(
     bits: flag.Bits = False,
     random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
+    cache: flag.Cache = None,
     save: flag.Save = None,
     plot: flag.Plot = None,
     dot: flag.Dot = None,
+    export: flag.Export = None,
     as_json: flag.Json = False,
 ) -> None:
     """Fit a decision tree with at most t leaves, and print its rules."""
-    with output(as_json) as out:
-        source = two_valued(open_source(file, target, n, bits=bits, random=random, batch_size=batch_size))
-        function, budget = source.function, first_share(max_queries) if certify else max_queries
+    fitted: list[tuple[Source, Checked[TreeFit]]] = []
+
+    def fit_one(source: Source) -> Draft:
+        budget = first_share(max_queries) if certify else learning_share(source, max_queries)
         with progress(source.meter, "fitting a tree"):
-            fit = fit_tree(jax.random.key(seed), function.oracle, t=t, eps=eps, delta=delta, max_queries=budget)
-        text = f"{source.title}\n\n{report.tree(fit, delta, *words_of(function))}"
-        draft = Draft(fields_of(fit), text, left_after(max_queries, fit.queries))
-        graph = text_file(dot, lambda: graphviz(fit.tree, *words_of(function)))
-        with keeping(fit, function, save, plot, graph), showing(out, draft):
-            if certify:
-                add_certificate(draft, source, fit.error, t, delta, seed)
+            fit = fit_tree(jax.random.key(seed), source.function.oracle, t=t, eps=eps, delta=delta, max_queries=budget)
+            checked = check(fit, source, seed, max_queries)
+        fitted.append((source, checked))
+        text = f"{source.title}\n\n{report.tree(checked, delta, *words_of(source.function))}"
+        return Draft(checked.fields(), text, left_after(max_queries, checked.fit.queries))
+
+    def go_on(draft: Draft) -> Draft:
+        if certify:
+            add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, delta, seed)
+        return draft
+
+    with output(as_json) as out:
+        if all_targets:
+            refuse_with_all(save=save, plot=plot, dot=dot)
+        options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
+        sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
+        logic = export, lambda path: write_atomically(path, _logic(path, fitted))
+        if all_targets:
+            show_all(out, sources, lambda source: go_on(fit_one(source)), logic)
+            return
+        draft, function = fit_one(sources[0]), sources[0].function
+        fit, words, notes = fitted[0][1].fit, words_of(function), fitted[0][1].leaf_notes()
+        graph = text_file(dot, lambda: graphviz(fit.tree, *words, notes))
+        picture = picture_file(plot, lambda: draw_tree(fit.tree, *words, notes))
+        with keeping(fit, function, save, None, logic, graph, picture), showing(out, draft):
+            go_on(draft)
+
+
+def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]]) -> str:
+    comments = []
+    for source, checked in fitted:
+        function, tree = source.function, checked.fit.tree
+        comments.append(f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {checked.fit.error:.4f}")
+        inputs = (f"Input {name}" for name in input_names(tree))
+        coded = [*zip(inputs, function.levels or (), strict=False), ("The output", function.label_levels)]
+        comments += ["{}: 0 is {}, and 1 is {}".format(name, *pair) for name, pair in coded if pair and pair != BITS]
+    outputs = [source.function.name for source, _ in fitted]
+    return as_logic(path.suffix, [checked.fit.tree for _, checked in fitted], outputs, comments)

@@ -1,7 +1,7 @@
 """From a path to an oracle or to samples."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,18 +10,35 @@ import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.io.circuits.aiger import parse_aiger
-from jaxfourier.io.circuits.arrays import read_npy, read_truth
+from jaxfourier.io.circuits.arrays import Listing, read_npy, read_truth
+from jaxfourier.io.circuits.bench import parse_bench
+from jaxfourier.io.circuits.hdl import parse_blif, parse_verilog
+from jaxfourier.io.circuits.netlist import distinct_names
+from jaxfourier.io.circuits.pla import Pla, parse_pla
+from jaxfourier.io.notices import as_text
 from jaxfourier.io.tables.samples import Samples, Table
 from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.io.targets import choose_target
-from jaxfourier.io.text import read_bytes
+from jaxfourier.io.text import read_bytes, read_text
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.circuit import Circuit
 from jaxfourier.oracles.table import from_replicates, from_table
 
 PathLike = str | os.PathLike[str]
-Contents = Circuit | Table | np.ndarray  # an array is [outputs, 2**n]
-_TABLES = (".csv", ".tsv", ".txt", ".xlsx")
+Contents = Circuit | Pla | Listing | Table
+_CIRCUITS: dict[str, Callable[[Path], Contents]] = {
+    **dict.fromkeys((".aig", ".aag"), lambda path: parse_aiger(read_bytes(path))),
+    ".blif": lambda path: parse_blif(read_text(path), path.parent),
+    ".v": lambda path: parse_verilog(read_text(path), path.parent),
+    ".bench": lambda path: parse_bench(read_text(path)),
+}
+_READERS: dict[str, Callable[[Path], Contents]] = {
+    **_CIRCUITS,
+    ".pla": lambda path: parse_pla(read_text(path)),
+    ".truth": read_truth,
+    ".npy": read_npy,
+    **dict.fromkeys((".csv", ".tsv", ".txt", ".xlsx"), Table.read),
+}
 
 
 @dataclass(frozen=True)
@@ -34,27 +51,58 @@ class Function:
     wired: np.ndarray | None = None  # the inputs that a circuit's output is connected to
     levels: tuple[Levels, ...] | None = None
     label_levels: Levels | None = None
+    remark: str | None = None  # on how the file was read
 
 
 def load_oracle(path: PathLike, target: int | str | None = None) -> Oracle:
-    """A function from a file: AIGER (`.aig`, `.aag`), `.truth`, `.npy`, or a complete table.
+    """A function from a file. Whatever a reader skips or assumes, it says in a warning.
 
-    Tables are `.csv`, `.tsv` (gzipped too) or `.xlsx`. `target` is an output or a column, by index or name.
-    It is needed only where there are several outputs, or the label is not the last column. Whatever a reader
-    skips or assumes, it says in a warning.
+    Args:
+        path: A circuit (`.aig`, `.aag`, `.bench`, `.pla`, and with the extra `hdl`, `.blif` or `.v`), a truth table
+            (`.truth`, `.npy`), or a complete table (`.csv`, `.tsv`, `.txt`, `.xlsx`).
+        target: An output or a column, by index or name. It is needed only where there are several outputs, or the
+            label is not the last column.
+
+    Returns:
+        An oracle on all of the file's inputs, with their names.
     """
     return load_function(Path(path), target).oracle
 
 
+def load_oracles(path: PathLike) -> dict[str, Oracle]:
+    """Every output of a file, which is read once.
+
+    Args:
+        path: Any file that `load_oracle` reads. A table has one output, its label.
+
+    Returns:
+        Oracles by name, in the file's order, ready for `sweep`. An output with no name goes by its index, as text,
+        and one whose name is taken gets `_index` after it.
+    """
+    return {name: function.oracle for name, function in load_functions(Path(path)).items()}
+
+
 def load_samples(path: PathLike, target: int | str | None = None) -> Samples:
-    """`.x`, `.y` and `.names` from a table that need not be complete. Repeated rows stay, as replicates."""
+    """The rows of a table that need not be complete. Repeated rows stay, as replicates.
+
+    Args:
+        path: A table, a truth table, or a `.pla` whose rows are whole points.
+        target: The label's column or output, by index or name.
+
+    Returns:
+        Samples, with `.x`, `.y` and `.names`.
+    """
     with naming(Path(path)):
         contents = read_contents(Path(path))
         if isinstance(contents, Circuit):
             raise ValueError("a circuit is not a table of samples: use load_oracle")
         if isinstance(contents, Table):
             return contents.samples(target)
-        values = contents[choose_target([None] * len(contents), target)]
+        output = choose_target(output_names(contents), target)
+        if isinstance(contents, Pla):
+            x, y = contents.rows(output)
+            return Samples(x, y, contents.input_names, (BITS,) * x.shape[1], BITS)
+        values = contents.values[output]
         index, n = np.arange(len(values)), from_table(values).n
         x = np.stack([1 - 2 * (index >> i & 1).astype(np.int8) for i in range(n)], axis=1)
         return Samples(x, 1.0 - 2 * values if values.dtype == bool else values, None, None, None)
@@ -62,35 +110,55 @@ def load_samples(path: PathLike, target: int | str | None = None) -> Samples:
 
 def load_function(path: Path, target: int | str | None) -> Function:
     with naming(path):
+        return _function(read_contents(path), target)
+
+
+def load_functions(path: Path) -> dict[str, Function]:
+    with naming(path):
         contents = read_contents(path)
-        if isinstance(contents, Circuit):
-            output = choose_target(contents.output_names, target)
-            wired = np.flatnonzero(contents.cone(output)[1 : 1 + contents.n])
-            return Function(contents.oracle(output), output, contents.output_names[output], wired, None, BITS)
-        if isinstance(contents, Table):
-            samples, column = contents.samples(target), contents.label_column(target)
-            name = contents.header[column] if contents.header else None
-            return Function(_complete(samples), column, name, None, samples.levels, samples.label_levels)
-        output = choose_target([None] * len(contents), target)
-        return Function(
-            from_table(contents[output]), output, None, None, None, BITS if contents.dtype == bool else None
-        )
+        targets = [None] if isinstance(contents, Table) else range(len(output_names(contents)))
+        functions = [_function(contents, target) for target in targets]
+    names = distinct_names([function.name and as_text(function.name) for function in functions], "{}")
+    return dict(zip(names, functions, strict=True))
+
+
+def output_names(contents: Circuit | Pla | Listing) -> Sequence[str | None]:
+    return [None] * len(contents.values) if isinstance(contents, Listing) else contents.output_names
+
+
+def _function(contents: Contents, target: int | str | None) -> Function:
+    if isinstance(contents, Table):
+        samples, column = contents.samples(target), contents.label_column(target)
+        name = contents.header[column] if contents.header else None
+        return Function(_complete(samples), column, name, None, samples.levels, samples.label_levels)
+    output = choose_target(output_names(contents), target)
+    if isinstance(contents, Listing):
+        labels = BITS if contents.values.dtype == bool else None
+        return Function(from_table(contents.values[output]), output, None, None, None, labels, contents.remark)
+    if isinstance(contents, Pla):
+        contents.check_complete(output)
+        contents = contents.circuit
+    oracle = contents.oracle(output)
+    return Function(oracle, output, contents.output_names[output], oracle.reads(), None, BITS)
+
+
+def is_circuit(path: Path) -> bool:
+    """Whether the file answers queries but has no rows to fit. A PLA may be either."""
+    if _suffix(path) == ".pla":
+        with naming(path):
+            return bool((parse_pla(read_text(path)).cubes == 0).any())
+    return _suffix(path) in _CIRCUITS
 
 
 def read_contents(path: Path) -> Contents:
-    kind = Path(path.name.lower().removesuffix(".gz")).suffix
-    if kind in (".aig", ".aag"):
-        return parse_aiger(read_bytes(path))
-    if kind in _TABLES:
-        return Table.read(path)
-    if kind == ".truth":
-        return read_truth(path)
-    if kind == ".npy":
-        return read_npy(path)
-    path.stat()  # a missing file is the likelier mistake
-    raise ValueError(
-        f"its name does not tell its format: it must end in .aig, .aag, .truth, .npy, {', '.join(_TABLES)}"
-    )
+    if _suffix(path) not in _READERS:
+        path.stat()  # a missing file is the likelier mistake
+        raise ValueError(f"its name does not tell its format: it must end in {', '.join(_READERS)}")
+    return _READERS[_suffix(path)](path)
+
+
+def _suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 @contextmanager

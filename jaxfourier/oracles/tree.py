@@ -1,6 +1,6 @@
 """Decision trees."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import jax
@@ -17,6 +17,7 @@ from jaxfourier.oracles.base import Oracle
 LEAF = -1
 SIGNS = "+1", "-1"
 Words = tuple[str, str]  # for +1 and for -1
+Notes = Mapping[int, str]  # what to say after a leaf's label, by node
 
 
 @pytree
@@ -78,7 +79,9 @@ class Line:
     value: float | None  # of a leaf
 
 
-def outline(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> Iterator[Line]:
+def outline(
+    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, notes: Notes | None = None
+) -> Iterator[Line]:
     """The nodes, depth first. `levels` has words for each input's two values, and `labels` for the label's."""
     if not _is_one_tree(tree):
         raise ValueError("expected one finished tree: of many, pick one with jax.tree.map(lambda a: a[0], tree)")
@@ -89,7 +92,8 @@ def outline(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: W
         variable, value = variables[node], values[node]
         if variable == LEAF:
             label = (labels or SIGNS)[value < 0] if abs(value) == 1 else f"{value:+g}"
-            yield Line(node, parent, depth, answer, _inert(label), value)
+            note = f"  ({notes[node]})" if notes else ""
+            yield Line(node, parent, depth, answer, _inert(label) + note, value)
             continue
         name = f"x{variable}" if tree.names is None else tree.names[variable]
         yield Line(node, parent, depth, answer, _inert(name) + f" (x{variable})" * (name != f"x{variable}"), None)
@@ -97,8 +101,10 @@ def outline(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: W
         waiting += [(children[node] + bit, node, depth + 1, _inert(answers[bit])) for bit in (1, 0)]
 
 
-def rules(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
-    lines = {line.node: line for line in outline(tree, levels, labels)}
+def rules(
+    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, notes: Notes | None = None
+) -> str:
+    lines = {line.node: line for line in outline(tree, levels, labels, notes)}
     branches = [
         f"{'|   ' * (line.depth - 1)}{lines[line.parent].text} = {line.answer}"
         + f" -> {line.text}" * (line.value is not None)
@@ -108,9 +114,11 @@ def rules(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Wor
     return "\n".join(branches) or f"always {lines[0].text}"
 
 
-def graphviz(tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None) -> str:
+def graphviz(
+    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, notes: Notes | None = None
+) -> str:
     statements = ["ordering=out"]
-    for line in outline(tree, levels, labels):
+    for line in outline(tree, levels, labels, notes):
         shape = "box" if line.value is None else "ellipse"
         statements.append(f"{line.node} [label={_quoted(line.text)}, shape={shape}]")
         statements += [f"{line.parent} -> {line.node} [label={_quoted(line.answer)}]"] * (line.depth > 0)

@@ -1,5 +1,6 @@
 """Oracles made from the user's own functions."""
 
+import os
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -12,6 +13,7 @@ from jaxfourier.core.checks import check_integer, check_n, check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, as_values
+from jaxfourier.oracles.cache import Cache
 
 
 @pytree
@@ -35,8 +37,7 @@ class JaxOracle(Oracle):
                 "JAX cannot trace the function given to from_jax: write it with jax.numpy, "
                 "or wrap it with from_python instead"
             ) from error
-        _check_shape(values, points.count, self.n)
-        return as_values(values)
+        return as_values(_one_for_each_row(jnp.asarray(values), points.count, self.n))
 
 
 @pytree
@@ -47,6 +48,7 @@ class PythonOracle(Oracle):
     bits: bool = static()
     batch_size: int = static()
     varies: bool = static()
+    cache: Cache | None = static()
 
     @property
     def random(self) -> bool:
@@ -62,16 +64,37 @@ class PythonOracle(Oracle):
                 "a from_python oracle cannot run under jit or vmap: call it outside them, "
                 "or write it with jax.numpy and use from_jax"
             )
-        x = np.array(points.bits() if self.bits else points.signs())  # a copy, which the function may change
-        answers = [self._answer(x[at : at + self.batch_size]) for at in range(0, len(x), self.batch_size)]
-        return as_values(np.concatenate(answers) if answers else np.zeros(0))
+        words = np.ascontiguousarray(points.words, "<u4")
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=points.count, bitorder="little").T.astype(bool)
+        if self.cache:
+            values = self.cache.answers(bits, lambda rows: self._answer(bits[rows]), self.batch_size)
+        else:
+            starts = range(0, len(bits), self.batch_size)
+            values = np.concatenate([np.zeros(0), *(self._answer(bits[at : at + self.batch_size]) for at in starts)])
+        return as_values(values)
 
-    def _answer(self, x: np.ndarray) -> np.ndarray:
-        values = np.array(self.function(x))  # a copy, since the function may reuse its buffer
-        _check_shape(values, len(x), self.n)
-        if values.dtype.kind not in "biuf":
-            raise ValueError(f"the oracle must return numbers or booleans, not values like {values[0]!r}")
-        return values
+    def _answer(self, bits: np.ndarray) -> np.ndarray:
+        x = bits.copy() if self.bits else 1 - 2 * bits.astype(np.float32, order="C")  # the function may change it
+        return as_numbers(self.function(x), *bits.shape)
+
+
+def as_numbers(answer: Any, count: int, n: int) -> np.ndarray:
+    """What a Python function returned, as a new float64 array. Booleans are bits."""
+    try:
+        values = np.asarray(_untensored(answer))
+    except ValueError:
+        raise ValueError("the oracle returned rows of different lengths: return one value for each row") from None
+    values = _one_for_each_row(values, count, n)
+    if values.dtype.kind not in "biuf" and not jnp.issubdtype(values.dtype, jnp.floating):
+        raise ValueError(f"the oracle must return numbers or booleans, not values like {values[0]!r}")
+    return 1.0 - 2 * values if values.dtype == bool else values.astype(float)
+
+
+def _untensored(answer: Any) -> Any:
+    """NumPy refuses a PyTorch tensor that tracks gradients, or is on a GPU."""
+    if isinstance(answer, list | tuple):
+        return [_untensored(item) for item in answer]
+    return answer.tolist() if hasattr(answer, "detach") else answer
 
 
 def from_jax(
@@ -84,8 +107,15 @@ def from_jax(
 ) -> Oracle:
     """An oracle from a function that JAX can trace, so that learners compile it into their loop.
 
-    It is called as `fn(x[, params][, key])` on float32 `[m, n]` of +1 and -1, and returns `[m]`. Put arrays
-    in `params`, not in a closure: they are traced and open to `vmap`. With `random=True` it gets a key.
+    Args:
+        fn: Called as `fn(x[, params][, key])` on float32 `[m, n]` of +1 and -1. It returns `[m]` or `[m, 1]`.
+        n: The number of inputs.
+        params: The function's arrays. Put them here, not in a closure: they are traced and open to `vmap`.
+        random: Whether `fn` takes a key.
+        names: The inputs' names.
+
+    Returns:
+        A traceable oracle.
 
     >>> f = from_jax(lambda x: x[:, 0] * x[:, 2], 3)
     >>> float(f([1, 1, -1]))
@@ -108,12 +138,22 @@ def from_python(
     batch_size: int = 1024,
     random: bool = False,
     names: Iterable[str] | None = None,
+    cache: str | os.PathLike[str] | None = None,
 ) -> Oracle:
     """An oracle from any program, model or service. Learners call it from the host, never under `jit`.
 
-    `fn` gets at most `batch_size` points as NumPy float32 `[m, n]` of +1 and -1, or as booleans with
-    `bits=True` (True is -1), and returns `[m]`. Whatever it raises reaches the caller unchanged.
-    Pass `random=True` if it can answer one point in two ways, so that no result rests on a single answer.
+    Args:
+        fn: Gets NumPy float32 `[m, n]` of +1 and -1, and returns `[m]` or `[m, 1]` numbers or booleans, as an array,
+            a list or a tensor. True is -1, so to count it as 1 return floats. What it raises reaches the caller.
+        n: The number of inputs.
+        bits: Give `fn` booleans instead, where True is -1.
+        batch_size: The most points in one call.
+        random: Whether `fn` can answer one point in two ways. Then no result rests on a single answer.
+        names: The inputs' names.
+        cache: An SQLite file for this function alone. Answers are stored after each call, and never asked for twice.
+
+    Returns:
+        An oracle. With a cache, `.cache.new` counts the points that reached `fn`, and `len(.cache)` those stored.
 
     >>> f = from_python(lambda b: b[:, 0] & b[:, 1], 2, bits=True)
     >>> f([[-1, -1], [1, -1]]).tolist()
@@ -121,9 +161,10 @@ def from_python(
     """
     _check_function(fn)
     n = check_n(n)
-    return PythonOracle(
-        fn, n, check_names(names, n), bool(bits), check_integer("batch_size", batch_size, 1), bool(random)
-    )
+    names, batch_size = check_names(names, n), check_integer("batch_size", batch_size, 1)
+    if random and cache is not None:
+        raise ValueError("a cache would repeat one draw of a random label for ever: leave out cache, or random")
+    return PythonOracle(fn, n, names, bool(bits), batch_size, bool(random), None if cache is None else Cache(cache, n))
 
 
 def _check_function(fn: Any) -> None:
@@ -131,9 +172,11 @@ def _check_function(fn: Any) -> None:
         raise ValueError(f"fn must be a function, not {type(fn).__name__}: for an array use from_table")
 
 
-def _check_shape(values: Any, count: int, n: int) -> None:
-    if np.shape(values) != (count,):
+def _one_for_each_row(values: Any, count: int, n: int) -> Any:
+    if values.shape not in ((count,), (count, 1)):
+        column = ". Of a model's several columns, pick one, as with [:, 1]" * (values.shape[:1] == (count,))
         raise ValueError(
-            f"the oracle returned shape {list(np.shape(values))} for points of shape [{count}, {n}]: "
-            f"it must return one value for each row, shape [{count}]"
+            f"the oracle returned shape {list(values.shape)} for points of shape [{count}, {n}]: "
+            f"it must return one value for each row, shape [{count}]{column}"
         )
+    return values.reshape(count)

@@ -3,7 +3,24 @@
 `result` is a `Polynomial`, or one result that has a `.polynomial`. `tree` takes a tree, or a result with one.
 """
 
-from jaxfourier.plot.results import error_against_t, influences, learning_curve, overview, terms, weight_by_degree
+from jaxfourier.plot.results import (
+    error_against_t,
+    influences,
+    learning_curve,
+    overview,
+    shapley,
+    terms,
+    weight_by_degree,
+)
 from jaxfourier.plot.trees import tree
 
-__all__ = ["error_against_t", "influences", "learning_curve", "overview", "terms", "tree", "weight_by_degree"]
+__all__ = [
+    "error_against_t",
+    "influences",
+    "learning_curve",
+    "overview",
+    "shapley",
+    "terms",
+    "tree",
+    "weight_by_degree",
+]

@@ -25,6 +25,9 @@ def draw_bars(ax: Any, labels: list[str], values: list[float]) -> None:
     ax.barh(range(len(values)), values, color=["C0" if value >= 0 else "C3" for value in values])
     ax.set_yticks(range(len(values)), [as_label(label) for label in labels], parse_math=False)
     ax.invert_yaxis()
+    ax.axvline(0, color="black", linewidth=0.8)
+    ax.locator_params(axis="x", nbins=4)  # long names leave a narrow axis
+    ax.xaxis.set_major_formatter("{x:g}")
 
 
 def finish(ax: Any, title: str, **settings: Any) -> "Figure":

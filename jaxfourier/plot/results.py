@@ -5,25 +5,52 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxfourier.core.checks import check_integer
-from jaxfourier.fourier.polynomial import largest_terms, monomial
+from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.plot.axes import as_label, draw_bars, finish, new_figure
 from jaxfourier.plot.trees import tree
+from jaxfourier.regression.result import Regression
 from jaxfourier.sweeps.results import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_DWARFS = 2  # a constant this many times the next term would leave the others under half of the axis
+
 
 def terms(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
-    """The `top` largest coefficients, by the names of their variables."""
+    """The `top` largest coefficients, by the names of their variables. A constant that dwarfs them is in the title."""
+    p, ax, top = polynomial_of(result), ax or new_figure().subplots(), check_integer("top", top, 1)
+    largest, title = largest_terms(p, top + 1), "Largest terms"
+    if len(largest) > 1 and not largest[0][0] and abs(largest[0][1]) > _DWARFS * abs(largest[1][1]):
+        title += f", apart from the constant {largest.pop(0)[1]:+.4g}"
+    labels = [monomial(s, p.names, " · ") or "(constant)" for s, _ in largest[:top]]
+    draw_bars(ax, labels, [c for _, c in largest[:top]])
+    signs = "bit 0 is +1 and bit 1 is −1, so a negative\nmain effect means that the 1 raises the value"
+    return finish(ax, title, xlabel=f"coefficient; {signs}")
+
+
+def shapley(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
+    """Signed Shapley values by name, largest first: each input's share of the change as all bits turn from 0 to 1.
+
+    Args:
+        result: A `Polynomial`, or a result that has one.
+        top: How many inputs to show.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     p, ax = polynomial_of(result), ax or new_figure().subplots()
-    largest = largest_terms(p, check_integer("top", top, 1))
-    draw_bars(ax, [monomial(s, p.names, " · ") or "(constant)" for s, _ in largest], [c for _, c in largest])
-    ax.axvline(0, color="black", linewidth=0.8)
-    return finish(ax, "Largest terms", xlabel="coefficient")
+    _draw_inputs(ax, p, np.asarray(p.shapley()), top)
+    return finish(ax, "Shapley values", xlabel="share of the change in value\nas the bits turn from 0 to 1")
+
+
+def _draw_inputs(ax: Any, p: Polynomial, values: np.ndarray, top: int) -> None:
+    order = [i for i in np.argsort(-abs(values), kind="stable")[: check_integer("top", top, 1)].tolist() if values[i]]
+    draw_bars(ax, [monomial([i], p.names) for i in order], values[order].tolist())
 
 
 def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
@@ -31,17 +58,17 @@ def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
     p, ax = polynomial_of(result), ax or new_figure().subplots()
     coefficients = np.asarray(p.coefficients, float)
     weights = np.bincount(np.bitwise_count(np.asarray(p.sets)).sum(1, dtype=int) * (coefficients != 0), coefficients**2)
-    ax.bar(np.arange(len(weights)), weights)
+    first = int(len(weights) > 1 and weights[0] > _DWARFS * weights[1:].max())
+    ax.bar(np.arange(first, len(weights)), weights[first:])
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    return finish(ax, "Weight by degree", xlabel="degree", ylabel="sum of squared coefficients")
+    title = "Weight by degree" + f", apart from the constant's {weights[0]:.4g}" * first
+    return finish(ax, title, xlabel="degree", ylabel="sum of squared coefficients")
 
 
 def influences(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
     """The `top` most influential variables."""
     p, ax = polynomial_of(result), ax or new_figure().subplots()
-    values = np.asarray(p.influences())
-    order = [i for i in np.argsort(-values, kind="stable")[: check_integer("top", top, 1)].tolist() if values[i] > 0]
-    draw_bars(ax, [monomial([i], p.names) for i in order], values[order].tolist())
+    _draw_inputs(ax, p, np.asarray(p.influences()), top)
     return finish(ax, "Most influential inputs", xlabel="influence")
 
 
@@ -83,10 +110,14 @@ def error_against_t(runs: Sweep, *, ax: Any = None) -> "Figure":
 
 
 def overview(result: Any) -> "Figure":
-    """The terms, the influences, the weight by degree and, for a fit, its learning curve. Or else a tree."""
+    """The terms, influences and weight by degree, with a fit's learning curve or a regression's Shapley values.
+
+    Of a tree, it is the tree.
+    """
     if isinstance(getattr(result, "tree", result), DecisionTree):
         return tree(result)
     panels: list[Any] = [terms, influences, weight_by_degree] + [learning_curve] * isinstance(result, Fit)
+    panels += [shapley] * isinstance(result, Regression)
     figure = new_figure(figsize=(13, 8))
     axes = figure.subplot_mosaic("ab;cd" if len(panels) == 4 else "ab;ac")
     for panel, ax in zip(panels, axes.values(), strict=True):

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from jaxfourier.oracles.tree import DecisionTree, Words, outline
+from jaxfourier.oracles.tree import DecisionTree, Notes, Words, outline
 from jaxfourier.plot.axes import as_label, finish, new_figure
 
 if TYPE_CHECKING:
@@ -24,7 +24,11 @@ def tree(result: Any, *, ax: Any = None) -> "Figure":
 
 
 def draw_tree(
-    tree: DecisionTree, levels: Sequence[Words] | None = None, labels: Words | None = None, ax: Any = None
+    tree: DecisionTree,
+    levels: Sequence[Words] | None = None,
+    labels: Words | None = None,
+    notes: Notes | None = None,
+    ax: Any = None,
 ) -> "Figure":
     """`tree`, in a file's own words for its values."""
     lines = list(outline(tree, levels, labels))
@@ -33,7 +37,9 @@ def draw_tree(
         row[line.parent] = row.get(line.parent, 0) + row[line.node] / 2
     columns = 1 + max(line.depth for line in lines)
     letters = sum(max(len(as_label(getattr(line, part))) for line in lines) for part in ("text", "answer"))
-    size = np.array([columns * (0.6 + letters * _TREE_FONT / 100), 0.8 + tree.leaves * _TREE_FONT / 28])
+    width = 0.6 + letters * _TREE_FONT / 100  # of a column, in inches
+    margin = max(map(len, notes.values())) * _TREE_FONT / 110 / width if notes else 0  # in columns
+    size = np.array([(columns + margin) * width, 0.8 + tree.leaves * _TREE_FONT / 28])
     shrink = min(_LARGEST_FIGURE / size.max(), 1)
     ax = ax or new_figure(figsize=np.maximum(shrink * size, (3, 1))).subplots()
     style = {"fontsize": max(shrink * _TREE_FONT, 1), "parse_math": False}
@@ -41,11 +47,14 @@ def draw_tree(
         x, y = line.depth, row[line.node]
         colour = "white" if line.value is None else "#c6dbef" if line.value >= 0 else "#fcbba1"
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "grey"}
-        ax.text(x, y, as_label(line.text), ha="left", va="center", bbox=box, **style)
+        label = ax.text(x, y, as_label(line.text), ha="left", va="center", bbox=box, **style)
+        if notes and line.node in notes:
+            beside = {"xycoords": label, "xytext": (8, 0), "textcoords": "offset points", "va": "center"}
+            ax.annotate(notes[line.node], (1, 0.5), color="dimgrey", **beside, **style)
         if line.depth:
             ax.plot([x - 0.95, x - 0.95, x], [row[line.parent], y, y], color="grey", linewidth=0.8)
             place = {"xytext": (-6, 1), "textcoords": "offset points", "ha": "right", "va": "bottom"}
             ax.annotate(as_label(line.answer), (x, y), color="dimgrey", **place, **style)
     ax.set_axis_off()
     title = f"A tree with {tree.leaves:,} {'leaves' if tree.leaves > 1 else 'leaf'}"
-    return finish(ax, title, xlim=(-0.1, columns - 0.4), ylim=(tree.leaves - 0.5, -0.7))
+    return finish(ax, title, xlim=(-0.1, columns + margin - 0.4), ylim=(tree.leaves - 0.5, -0.7))

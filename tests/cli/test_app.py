@@ -69,7 +69,7 @@ def test_importing_the_library_loads_no_command_line_tools():
 def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
     arguments = "sweep c.aag --target gate --seeds 3 -t 1,2 --eps 0.05 --mode dense --out runs".split()
     code, out, _ = run(*arguments)
-    assert code == 0 and out.splitlines()[2].split() == "dense none 2 0.05 3/3 0.0000 +- 0.0000 8 +- 0".split()
+    assert code == 0 and out.splitlines()[2].split() == "dense none 2 0.05 3/3 0.0000 +- 0.0000 0.2500 8 +- 0".split()
     result = json.loads(run(*arguments, "--json")[1])
     assert [record["error"] for record in result["records"]][3:] == [0, 0, 0]
     assert (tmp_path / "runs/results.csv").read_text().count("\n") == 7
@@ -79,8 +79,8 @@ def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
 
 def test_info_counts_what_each_output_is_wired_to(run):
     assert json.loads(run("info", "c.aag", "--json")[1])["outputs"] == [
-        {"index": 0, "name": "gate", "wired": 2},
-        {"index": 1, "name": None, "wired": 1},
+        {"index": 0, "name": "gate", "wired": 2, "inputs": [0, 2], "ones": 0.25},
+        {"index": 1, "name": None, "wired": 1, "inputs": [0], "ones": 0.5},
     ]
     assert "\x1b" not in run("info", "c.aag")[1]
 

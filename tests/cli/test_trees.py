@@ -23,9 +23,14 @@ def run(command, tmp_path):
 
 def test_a_tree_in_the_tables_own_words_is_saved_drawn_and_exported(run, tmp_path):
     code, out, _ = run("tree t.csv -t 3 --save m.json --plot p.svg --dot t.dot")
-    rules = "site (x0) = c -> well", "site (x0) = t", "|   dose (x2) = high -> well", "|   dose (x2) = low -> sick"
+    rules = (
+        "site (x0) = c -> well  (50% of points, 100% pure)",
+        "site (x0) = t",
+        "|   dose (x2) = high -> well  (25% of points, 100% pure)",
+        "|   dose (x2) = low -> sick  (25% of points, 100% pure)",
+    )
     assert code == 0 and "\n".join(rules) in out and "0.0000  (exact" in out
-    assert 'label="sick"' in (tmp_path / "t.dot").read_text() and "dose (x2)" in (tmp_path / "p.svg").read_text()
+    assert 'label="sick  (25%' in (tmp_path / "t.dot").read_text() and "dose (x2)" in (tmp_path / "p.svg").read_text()
     assert json.loads(run("predict m.json t.csv --json")[1])["labels"].count("sick") == 2
 
 

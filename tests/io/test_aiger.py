@@ -4,6 +4,7 @@ import pytest
 
 import jaxfourier as jf
 from jaxfourier.io.circuits.aiger import parse_aiger
+from jaxfourier.io.circuits.survey import wired_inputs
 from tests import brute
 
 # a XOR b, with its gates out of order and gaps in their numbers; the carry, twice; a constant
@@ -121,5 +122,5 @@ def test_damaged_bytes_give_a_circuit_or_a_clear_error(sound):
             continue
         parsed += 1
         assert (circuit.gates >> 1 <= circuit.n + np.arange(len(circuit.gates))[:, None]).all()
-        assert circuit.wired()[0] == circuit.cone(0)[1 : 1 + circuit.n].sum()
+        assert wired_inputs(circuit)[0] == np.flatnonzero(circuit.cone(0)[1 : 1 + circuit.n]).tolist()
     assert parsed

@@ -79,7 +79,7 @@ def test_fresh_flips_are_drawn_for_each_query():
         (lambda: jf.from_table(np.ones((2, 2))), "flat"),
         (lambda: jf.from_jax(jnp.sum, 0), "at least 1"),
         (lambda: jf.from_jax(jnp.sum, 2, names=["a"]), "names"),
-        (lambda: jf.from_jax(lambda x: x[:, :1], 2)([1, 1]), "shape"),
+        (lambda: jf.from_jax(lambda x: x[:, :2], 2)([1, 1]), "shape"),
         (lambda: jf.from_python(lambda x: 1.0, 2)([1, 1]), "shape"),
         (lambda: jf.from_python(lambda x: ["yes"], 2)([1, 1]), "numbers"),
         (lambda: jax.jit(jf.from_python(np.sum, 2))(np.ones(2)), "from_jax"),

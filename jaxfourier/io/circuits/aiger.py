@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from jaxfourier.io.circuits.netlist import MOST_GATES, check_ports, distinct_names
 from jaxfourier.oracles.circuit import Circuit
 
-MOST_INPUTS = 1_000_000
-MOST_GATES = 10_000_000
 _NUMBERS = re.compile(rb"\s*(?:[0-9]{1,18}+(?:\s++|$))+")  # more digits would not fit in 64 bits
 _SYMBOL = re.compile(r"([ilobcjf])([0-9]{1,18})[ \t]+(.*)", re.DOTALL)
 
@@ -97,14 +96,11 @@ def _parse_header(line: bytes) -> _Header:
             "the circuit has constraints, justice or fairness properties, which only a model checker "
             "can honour: export it with plain outputs"
         )
-    if inputs == 0:
-        raise ValueError("the circuit has no inputs (n = 0), so there is nothing to learn: choose another file")
-    if outputs + bad_states == 0:
-        raise ValueError("the circuit has no outputs, so there is nothing to learn: choose another file")
-    if inputs > MOST_INPUTS or gates > MOST_GATES:
+    check_ports(inputs, outputs + bad_states)
+    if gates > MOST_GATES:
         raise ValueError(
-            f"the header claims {inputs:,} inputs and {gates:,} gates, and the limits are {MOST_INPUTS:,} "
-            f"and {MOST_GATES:,}: export only the cone of the output that you want"
+            f"the header claims {gates:,} gates, and the limits allow {MOST_GATES:,}: "
+            "export only the cone of the output that you want"
         )
     binary = kind.lower() == b"aig"
     if variables < inputs + gates or (binary and variables != inputs + gates):
@@ -201,7 +197,7 @@ def _parse_symbols(reader: _Reader, header: _Header) -> tuple[tuple[str, ...] | 
                 "that starts a comment: the header's counts are wrong, or the file is truncated or damaged"
             )
         names[match[1]][int(match[2])] = match[3]
-    inputs = tuple(names["i"].get(i, f"x{i}") for i in range(header.inputs)) if names["i"] else None
+    inputs = distinct_names([names["i"].get(i) for i in range(header.inputs)]) if names["i"] else None
     return inputs, tuple(names[kind].get(i) for kind in "ob" for i in range(counts[kind]))
 
 

@@ -1,0 +1,94 @@
+"""Decision trees as logic: Verilog, BLIF or PLA. Each output is the sum of its tree's paths to bit 1."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from jaxfourier.io.circuits.netlist import distinct_names
+from jaxfourier.io.notices import as_text, notify, some
+from jaxfourier.oracles.tree import LEAF, DecisionTree
+
+Product = dict[int, int]  # the bit of each input on a path
+
+
+class _Logic(NamedTuple):
+    inputs: Sequence[str]
+    outputs: Sequence[str]
+    covers: Sequence[list[Product]]
+
+
+def as_logic(suffix: str, trees: Sequence[DecisionTree], outputs: Sequence[str | None], comments: list[str]) -> str:
+    """The text of a file with every input of the trees, in order, and an output for each tree."""
+    write, comment, forbidden = _FORMATS[suffix.lower()]
+    n = trees[0].n
+    given = [*(trees[0].names or (f"x{i}" for i in range(n)))]
+    given += [name or f"y{i}" for i, name in enumerate(outputs)]
+    allowed = {name for name in given if not re.search(forbidden, name)}
+    mended = [re.sub(forbidden, "_", name) for name in given]
+    names = distinct_names(
+        [new + "_" * (new != old and new in allowed) for old, new in zip(given, mended, strict=True)]
+    )
+    if renamed := [f"{old} as {new}" for old, new in zip(given, names, strict=True) if old != new]:
+        notify(f"Some names are repeated, or not allowed in a {suffix} file, so it has {some(renamed)}.")
+    # A full stop ends each comment, where a backslash would join the next line to it.
+    lines = [f"{comment} {as_text(line).removesuffix('.')}." for line in comments]
+    return "\n".join([*lines, *write(_Logic(names[:n], names[n:], [_paths_to_one(tree) for tree in trees])), ""])
+
+
+def _paths_to_one(tree: DecisionTree) -> list[Product]:
+    variables, children, values = (np.asarray(a).tolist() for a in (tree.variable, tree.first_child, tree.value))
+    waiting: list[tuple[int, Product]] = [(0, {})]
+    products = []
+    while waiting:
+        node, path = waiting.pop()
+        if (read := variables[node]) != LEAF:
+            waiting += [(children[node] + bit, path | {read: bit}) for bit in (1, 0) if path.get(read, bit) == bit]
+        elif values[node] < 0:
+            products.append(path)
+    return products
+
+
+def _verilog(logic: _Logic) -> list[str]:
+    """Every name is an escaped identifier, so that none is taken for a keyword or for a bit of a bus."""
+    ports = [f"  input \\{name} " for name in logic.inputs] + [f"  output \\{name} " for name in logic.outputs]
+    lines = ["module tree (", ",\n".join(ports), ");"]
+    for name, cover in zip(logic.outputs, logic.covers, strict=True):
+        products = ["& ".join(f"{'~' * (1 - bit)}\\{logic.inputs[i]} " for i, bit in p.items()) for p in cover]
+        total = "\n    | ".join(f"({product})" if product else "1'b1" for product in products) or "1'b0"
+        lines.append(f"  assign \\{name} =\n      {total};")
+    return [*lines, "endmodule"]
+
+
+def _blif(logic: _Logic) -> list[str]:
+    lines = [".model tree", f".inputs {' '.join(logic.inputs)}", f".outputs {' '.join(logic.outputs)}"]
+    for name, cover in zip(logic.outputs, logic.covers, strict=True):
+        read = sorted({i for product in cover for i in product})
+        lines.append(" ".join([".names", *(logic.inputs[i] for i in read), name]))
+        lines += [f"{_cube(product, read)} 1".lstrip() for product in cover]
+    return [*lines, ".end"]
+
+
+def _pla(logic: _Logic) -> list[str]:
+    n, outputs = len(logic.inputs), len(logic.outputs)
+    rows = [
+        f"{_cube(product, range(n))} {'0' * output}1{'0' * (outputs - output - 1)}"
+        for output, cover in enumerate(logic.covers)
+        for product in cover
+    ]
+    names = f".ilb {' '.join(logic.inputs)}", f".ob {' '.join(logic.outputs)}"
+    return [f".i {n}", f".o {outputs}", *names, ".type f", f".p {len(rows)}", *rows, ".e"]
+
+
+def _cube(product: Product, inputs: Sequence[int]) -> str:
+    return "".join(str(product.get(i, "-")) for i in inputs)
+
+
+# How to write each, how its comments start, and what its names cannot hold.
+_FORMATS: dict[str, tuple[Callable[[_Logic], list[str]], str, str]] = {
+    ".v": (_verilog, "//", r'[^!-~]|[`"]|/(?=[/*])|^\\'),
+    ".blif": (_blif, "#", r"[^!-~]|[#\\]"),
+    ".pla": (_pla, "#", r"[\s#\x00-\x1f\x7f-\x9f]"),
+}
+SUFFIXES = tuple(_FORMATS)

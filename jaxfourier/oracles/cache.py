@@ -1,0 +1,96 @@
+"""A function's answers, kept in SQLite as they come."""
+
+import os
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import numpy as np
+
+APPLICATION, VERSION = int.from_bytes(b"jxfr"), 1
+_PATIENCE = 60  # seconds to wait for another process's write
+_POINTS_PER_LOOKUP = 900  # older SQLite takes at most 999 parameters
+
+
+class Cache:
+    """`len(cache)` answers are in the file at `path`. Of this oracle's queries, `new` reached the function."""
+
+    def __init__(self, path: str | os.PathLike[str], n: int) -> None:
+        if not isinstance(path, str | os.PathLike):
+            raise ValueError(f"cache must be the path of a file, such as 'answers.sqlite', not {path!r}")
+        self.path, self.new, self.reused = Path(path).expanduser().absolute(), 0, 0
+        with self._connection("rwc") as database, database:
+            database.execute("BEGIN IMMEDIATE")
+            if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
+                _create(database, n)
+            self._check(database, n)
+
+    def answers(self, bits: np.ndarray, ask: Callable[[np.ndarray], np.ndarray], batch_size: int) -> np.ndarray:
+        """The values at `bits [m, n]`. `ask(rows)` gets those that are new, and each batch is stored at once."""
+        points = [row.tobytes() for row in np.packbits(bits, axis=1, bitorder="little")]
+        with self._connection() as database:
+            known = _look_up(database, list(set(points)))
+            missing = list({point: row for row, point in enumerate(points) if point not in known}.values())
+            self.reused += len(points) - len(missing)
+        for start in range(0, len(missing), batch_size):
+            rows = missing[start : start + batch_size]
+            values = ask(np.array(rows))
+            self.new += len(rows)
+            batch = dict(zip((points[row] for row in rows), values.tolist(), strict=True))
+            with self._connection() as database, database:  # NaN is a failure to answer, and is asked again
+                finite = (pair for pair, kept in zip(batch.items(), np.isfinite(values), strict=True) if kept)
+                database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", finite)
+            known |= batch
+        return np.array([known[point] for point in points], float)
+
+    def __len__(self) -> int:
+        with self._connection() as database:
+            return database.execute("SELECT count(*) FROM answers").fetchone()[0]
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __repr__(self) -> str:
+        return f"Cache({str(self.path)!r}, answers={len(self):,}, new={self.new:,})"
+
+    @contextmanager
+    def _connection(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+        """One for each use, so that threads share none, and none is left open."""
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", _PATIENCE, uri=True)) as database:
+                yield database
+        except sqlite3.Error as error:
+            raise ValueError(
+                f"the cache {self.path} cannot be used ({error}): name a cache, or a new file in a writable folder"
+            ) from None
+
+    def _check(self, database: sqlite3.Connection, n: int) -> None:
+        application, version = (
+            database.execute(f"PRAGMA {name}").fetchone()[0] for name in ("application_id", "user_version")
+        )
+        if application != APPLICATION:
+            raise ValueError(f"{self.path} is a database, but not a jaxfourier cache: name another file")
+        if version > VERSION:
+            raise ValueError(
+                f"the cache {self.path} has format version {version}, newer than this release's {VERSION}: "
+                "upgrade jaxfourier"
+            )
+        if (stored := database.execute("SELECT max(n) FROM function").fetchone()[0]) != n:
+            raise ValueError(f"the cache {self.path} was made for n = {stored}, not {n}: give each function its own")
+
+
+def _create(database: sqlite3.Connection, n: int) -> None:
+    database.execute(f"PRAGMA application_id = {APPLICATION}")
+    database.execute(f"PRAGMA user_version = {VERSION}")
+    database.execute("CREATE TABLE function (n INTEGER NOT NULL)")
+    database.execute("CREATE TABLE answers (point BLOB PRIMARY KEY, value REAL NOT NULL) WITHOUT ROWID")
+    database.execute("INSERT INTO function VALUES (?)", (n,))
+
+
+def _look_up(database: sqlite3.Connection, points: list[bytes]) -> dict[bytes, float]:
+    known: dict[bytes, float] = {}
+    for start in range(0, len(points), _POINTS_PER_LOOKUP):
+        some = points[start : start + _POINTS_PER_LOOKUP]
+        known.update(database.execute(f"SELECT * FROM answers WHERE point IN ({','.join('?' * len(some))})", some))
+    return known

@@ -1,0 +1,51 @@
+"""Remembering a paid function's labels, so that a cube that was asked once can be read again for nothing."""
+
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float
+
+from jaxfourier.core.pytree import pytree, static
+from jaxfourier.fourier.points import Points
+from jaxfourier.oracles.base import Oracle
+
+
+@pytree
+class RecordingOracle(Oracle):
+    """For an untraceable oracle with fixed +1/-1 labels, which reads few inputs."""
+
+    inner: Oracle
+    table: np.ndarray = static()  # over the inputs that it reads; 0 where it was not asked
+    replays: bool = static(default=False)
+
+    @staticmethod
+    def of(oracle: Oracle) -> "RecordingOracle":
+        return RecordingOracle(oracle, np.zeros(1 << len(oracle.reads()), np.int8))
+
+    @property
+    def n(self) -> int:
+        return self.inner.n
+
+    @property
+    def names(self) -> tuple[str, ...] | None:
+        return self.inner.names
+
+    @property
+    def traceable(self) -> bool:
+        return False
+
+    def reads(self) -> np.ndarray:
+        return self.inner.reads()
+
+    def replay(self) -> Oracle | None:
+        """The same function with no queries, once every point has been asked."""
+        return RecordingOracle(self.inner, self.table, True) if self.table.all() else None
+
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        words = np.ascontiguousarray(np.asarray(points.words, "<u4")[self.reads()])
+        bits = np.unpackbits(words.view(np.uint8), axis=1, count=points.count, bitorder="little")
+        index = (1 << np.arange(len(bits))) @ bits
+        if self.replays:
+            return jnp.asarray(self.table[index].astype(np.float32))
+        labels = self.inner.label(points, key)
+        self.table[index] = np.where(np.asarray(labels) < 0, -1, 1)
+        return labels
