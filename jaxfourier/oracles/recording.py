@@ -7,31 +7,19 @@ from jaxtyping import Array, Float
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.derived import DerivedOracle
 
 
 @pytree
-class RecordingOracle(Oracle):
+class RecordingOracle(DerivedOracle):
     """For an untraceable oracle with fixed +1/-1 labels, which reads few inputs."""
 
-    inner: Oracle
     table: np.ndarray = static()  # over the inputs that it reads; 0 where it was not asked
     replays: bool = static(default=False)
 
     @staticmethod
     def of(oracle: Oracle) -> "RecordingOracle":
         return RecordingOracle(oracle, np.zeros(1 << len(oracle.reads()), np.int8))
-
-    @property
-    def n(self) -> int:
-        return self.inner.n
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        return self.inner.names
-
-    @property
-    def traceable(self) -> bool:
-        return False
 
     def reads(self) -> np.ndarray:
         return self.inner.reads()

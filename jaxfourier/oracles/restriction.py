@@ -14,29 +14,13 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.bits import spread
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.derived import DerivedOracle
 
 
 @pytree
-class RestrictedOracle(Oracle):
-    inner: Oracle
+class RestrictedOracle(DerivedOracle):
     held: Bool[Array, " n"]
     bits: Bool[Array, " n"]
-
-    @property
-    def n(self) -> int:
-        return self.inner.n
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        return self.inner.names
-
-    @property
-    def random(self) -> bool:
-        return self.inner.random
-
-    @property
-    def traceable(self) -> bool:
-        return self.inner.traceable
 
     def without_noise(self) -> Oracle:
         return replace(self, inner=self.inner.without_noise())
