@@ -10,8 +10,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.pytree import is_concrete, pytree, static
-from jaxfourier.fourier.bits import WORD, pack, signs, unpack, words_for
+from jaxfourier.kernels.bits import WORD, pack, signs, unpack, words_for
 from jaxfourier.fourier.sets import Sets
 
 
@@ -45,20 +46,8 @@ class Points:
         return (unpack(self.words, self.count).astype(jnp.int32) << places).sum(0, dtype=jnp.int32)
 
     def characters(self, sets: Sets) -> UInt32[Array, "terms words"]:
-        """chi_S on every point, packed like the points. Costs the sets' largest size, not n, in row XORs."""
-
-        def absorb_one_member(state: tuple[Array, Array]) -> tuple[Array, Array]:
-            left, product = state
-            word = jnp.argmax(left != 0, axis=1, keepdims=True)
-            value = jnp.take_along_axis(left, word, axis=1)
-            below = (value & -value) - 1
-            variable = word * WORD + jax.lax.population_count(below).astype(word.dtype)
-            rows = self.words.at[variable[:, 0]].get(mode="clip")
-            left = jnp.where(jnp.arange(left.shape[1]) == word, value & (value - 1), left)
-            return left, product ^ jnp.where(value != 0, rows, 0)
-
-        ones = jnp.zeros((len(sets), self.words.shape[1]), jnp.uint32)
-        return jax.lax.while_loop(lambda state: state[0].any(), absorb_one_member, (sets, ones))[1]
+        """chi_S on every point, packed like the points. Costs the sets' sizes, not n, in row XORs."""
+        return kernels.xor_rows(sets, len(sets), self.words)
 
 
 def check_points(x: Any, n: int) -> Array:

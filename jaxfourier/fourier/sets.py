@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt32
 
-from jaxfourier.fourier.bits import WORD, scramble, words_for
+from jaxfourier.kernels.bits import WORD, scramble, words_for
 
 Sets = UInt32[Array, "terms words"]
 

@@ -13,7 +13,7 @@ from jaxtyping import Array, Int32, UInt32
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import scramble
+from jaxfourier.kernels.bits import scramble
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero

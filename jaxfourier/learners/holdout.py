@@ -7,7 +7,7 @@ from jaxtyping import Array, Float
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, slots_in_use

@@ -13,7 +13,7 @@ from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_fraction, check_integer, check_number, check_untraced
 from jaxfourier.core.pytree import is_concrete, pytree
-from jaxfourier.fourier.bits import WORD, pack, words_for
+from jaxfourier.kernels.bits import WORD, pack, words_for
 from jaxfourier.fourier.evaluation import in_blocks
 from jaxfourier.fourier.points import Points, check_points
 from jaxfourier.fourier.polynomial import Polynomial, check_set

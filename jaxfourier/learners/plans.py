@@ -16,7 +16,7 @@ from jaxfourier.core.checks import (
     check_untraced,
 )
 from jaxfourier.core.sizes import power_above, power_below, round_up
-from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.learners import holdout, policy
 from jaxfourier.learners.adaptive import Adaptive
 from jaxfourier.learners.dense import PrimalDual

@@ -12,7 +12,7 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.huber import Survey
 from jaxfourier.learners.method import Goal
 from jaxfourier.search import decoding

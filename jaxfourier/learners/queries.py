@@ -16,7 +16,7 @@ from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.sizes import power_below
 from jaxfourier.core.status import RUNNING, Status, status_name
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.learners.measuring import measure, room_for, samples_for_interval
 from jaxfourier.learners.method import Goal, Measured, Measuring, unmeasured

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxfourier.fourier.bits import signs
+from jaxfourier.kernels.bits import signs
 
 THRESHOLDS = 1024
 _BLOCK_BITS = 22

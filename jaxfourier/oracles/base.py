@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_key
-from jaxfourier.fourier.bits import signs
+from jaxfourier.kernels.bits import signs
 from jaxfourier.fourier.points import Points, check_points
 
 

@@ -6,9 +6,10 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Float, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.checks import check_key, check_number
 from jaxfourier.core.pytree import pytree, static
-from jaxfourier.fourier.bits import WORD, scramble, unpack, xor_chosen
+from jaxfourier.kernels.bits import WORD, pack, scramble, unpack, xor_reduce
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, check_oracle
 
@@ -66,15 +67,10 @@ def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True
 @jax.jit
 def _hash_points(salt: Array, points: Points) -> UInt32[Array, " count"]:
     """A random word for each point. Two points share their 64 linear hash bits with probability 2**-64."""
-    rows = jnp.pad(points.words, [(0, -len(points.words) % WORD), (0, 0)])
-    first, second = (
-        xor_chosen(
-            salt[:, 1:],
-            lambda k: unpack(jax.lax.dynamic_slice_in_dim(rows, k * WORD, WORD), points.count),
-            points.count,
-        )
-        ^ salt[:, :1]
-    )
+    places = jnp.arange(WORD, dtype=jnp.uint32)[:, None]
+    parities = pack(salt[:, None, 1:] >> places & 1 == 1).reshape(2 * WORD, -1)
+    bits = unpack(kernels.xor_rows(parities, 2 * WORD, points.words, dense=True), points.count)
+    first, second = xor_reduce(bits.reshape(2, WORD, points.count).astype(jnp.uint32) << places, 1) ^ salt[:, :1]
     return scramble(scramble(first) + second)
 
 

@@ -10,7 +10,7 @@ from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
-from jaxfourier.fourier.bits import signs
+from jaxfourier.kernels.bits import signs
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import log2_length
 from jaxfourier.oracles.base import Oracle, as_values

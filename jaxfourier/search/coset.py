@@ -11,17 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.sizes import power_below
-from jaxfourier.fourier.bits import (
+from jaxfourier.kernels.bits import (
     WORD,
     parity,
     signs,
     spread,
     unpack,
     words_for,
-    xor_chosen,
 )
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
@@ -74,7 +74,7 @@ def ask_coset(driver: Driver, ledger: Ledger, coset: Coset, size: int) -> tuple[
 
 
 def hash_sets(cosets: UInt32[Array, "*cosets n"], sets: Sets) -> UInt32[Array, "*cosets terms"]:
-    return xor_chosen(cosets, lambda word: unpack(sets[:, word, None], WORD).T, len(sets))
+    return kernels.xor_rows(sets, len(sets), cosets.reshape(-1, cosets.shape[-1]).T, dense=True).T.reshape(*cosets.shape[:-1], -1)
 
 
 def bucket(hashes: UInt32[Array, "..."], buckets: Array | int) -> Int32[Array, "..."]:

@@ -15,7 +15,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import WORD, hashed_words, pack, parity, signs, spread
+from jaxfourier.kernels.bits import WORD, hashed_words, pack, parity, signs, spread
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.search.coset import Coset, points_at

@@ -13,7 +13,7 @@ from jaxfourier.core.driver import Driver, driven
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_above
-from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
 from jaxfourier.fourier.transform import fwht

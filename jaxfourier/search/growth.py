@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.sizes import power_below
-from jaxfourier.fourier.bits import hashed_words, xor_reduce
+from jaxfourier.kernels.bits import hashed_words, xor_reduce
 from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import Sets, singletons

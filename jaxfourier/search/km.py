@@ -21,7 +21,7 @@ from jaxfourier.core.driver import Driver, driven
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import Status, status_name
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum, keep_largest
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.search.exact import analyse, read_cube

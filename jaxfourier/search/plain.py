@@ -18,7 +18,7 @@ from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.core.sizes import power_above, round_up
-from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.fourier.evaluation import correlate, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum, keep_largest, slots_in_use

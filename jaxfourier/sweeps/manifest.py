@@ -9,7 +9,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.points import Points
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.textbook import Textbook

@@ -12,7 +12,7 @@ from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
-from jaxfourier.fourier.bits import WORD, words_for
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, check_oracle
 

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxfourier.core.sizes import round_up
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.trees.asking import Asker, every_point
 from jaxfourier.trees.confidence import mean_at_least
 from jaxfourier.trees.subcubes import cost, least_mistakes

@@ -11,7 +11,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxfourier.core.sizes import power_below
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.search.coset import coset_points
 from jaxfourier.trees.asking import Asker, pack, unpack

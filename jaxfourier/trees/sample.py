@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfourier.core.sizes import round_up
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.trees.asking import Asker, pack, unpack
 from jaxfourier.trees.nested import Nested, says_minus
 

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import WORD, signs, unpack
+from jaxfourier.kernels.bits import WORD, signs, unpack
 from jaxfourier.fourier.evaluation import correlate, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets

@@ -8,7 +8,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.driver import only_if
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import scramble
+from jaxfourier.kernels.bits import scramble
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, zero
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.search.growth import grow

@@ -11,7 +11,7 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.search.growth import noise_ceiling
 from jaxfourier.search.lean.model import Misfit, Model
 from jaxfourier.search.lean.probe import Peaks, plan_reading

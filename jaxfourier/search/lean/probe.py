@@ -13,7 +13,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import pack
+from jaxfourier.kernels.bits import pack
 from jaxfourier.fourier.transform import HIGHEST
 from jaxfourier.search.coset import Coset, bucket, hash_sets, sign_at
 from jaxfourier.search.growth import noise_ceiling

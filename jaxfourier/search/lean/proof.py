@@ -12,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.search.coset import Coset, bucket, hash_sets, sign_at
 from jaxfourier.search.growth import noise_ceiling
 from jaxfourier.search.lean.model import Misfit, Model

@@ -10,7 +10,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier.core.driver import Driver, only_if
 from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import WORD, pack, parity, signs
+from jaxfourier.kernels.bits import WORD, pack, parity, signs
 from jaxfourier.fourier.evaluation import correlate, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.search.coset import OFFSET, Coset, random_coset

@@ -11,7 +11,7 @@ from jaxfourier.core.ledger import Ledger
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.bits import WORD, scramble
+from jaxfourier.kernels.bits import WORD, scramble
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.search.lean import policy

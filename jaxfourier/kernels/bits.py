@@ -1,7 +1,6 @@
 """Bits packed into uint32 words: bit i lives in word i // 32, at position i % 32."""
 
 import math
-from collections.abc import Callable
 
 import jax
 import jax.numpy as jnp
@@ -9,6 +8,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float, UInt32
 
 WORD = 32
+TOP_BIT = np.uint32(1 << 31)
 _POSITIONS = np.arange(WORD, dtype=np.uint32)
 
 
@@ -46,20 +46,11 @@ def xor_reduce(words: UInt32[Array, "..."], axis: int) -> UInt32[Array, "..."]:
     return jax.lax.reduce(words, np.uint32(0), jax.lax.bitwise_xor, (axis % words.ndim,))
 
 
-def xor_chosen(
-    words: UInt32[Array, "... n"], chosen: Callable[[Array], Bool[Array, "32 count"]], count: int
-) -> UInt32[Array, "... count"]:
-    """`count` XORs of chosen words. `chosen(k)` says which of them take each of words 32k to 32k + 31.
-
-    Going 32 words at a time keeps memory free of n.
-    """
-    *lead, n = words.shape
-    blocks = jnp.pad(words, [(0, 0)] * len(lead) + [(0, -n % WORD)]).reshape(*lead, -1, WORD, 1)
-
-    def add_block(k: Array, total: Array) -> Array:
-        return total ^ xor_reduce(blocks[..., k, :, :] & spread(chosen(k)), -2)
-
-    return jax.lax.fori_loop(0, words_for(n), add_block, jnp.zeros((*lead, count), jnp.uint32))
+def in_blocks(a: Array, size: int) -> Array:
+    """The first axis split into blocks of at most `size`, padded with zeros."""
+    size = max(min(size, len(a)), 1)
+    padded = jnp.pad(a, [(0, -len(a) % size)] + [(0, 0)] * (a.ndim - 1))
+    return padded.reshape(len(padded) // size, size, *a.shape[1:])
 
 
 def scramble(words: UInt32[Array, "..."]) -> UInt32[Array, "..."]:
