@@ -24,7 +24,7 @@ from jaxfourier.oracles.wrappers import from_jax, from_python
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.regress import regress
 from jaxfourier.search.exact import spectrum
-from jaxfourier.search.km import km
+from jaxfourier.search.km.km import km
 from jaxfourier.sweeps.sweep import sweep
 from jaxfourier.trees.certify import certify
 from jaxfourier.trees.fitting import fit_tree

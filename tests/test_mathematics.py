@@ -8,7 +8,7 @@ import optax
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.learners.rounding import best_threshold, tally
+from jaxfourier.stats.rounding import best_threshold, tally
 from jaxfourier.learners.textbook import sparse_step
 from tests import brute
 

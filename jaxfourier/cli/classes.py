@@ -11,7 +11,7 @@ import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.sizes import power_below
-from jaxfourier.fourier.bits import WORD
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import largest_terms
 from jaxfourier.fourier.transform import fwht

@@ -18,7 +18,7 @@ from jaxfourier.io.saved.models import load_model
 from jaxfourier.io.tables.points import read_points
 from jaxfourier.io.tables.values import BITS, SIGNS
 from jaxfourier.regression.result import Regression
-from jaxfourier.search.km import Coefficients
+from jaxfourier.search.km.result import Coefficients
 
 
 def predict(

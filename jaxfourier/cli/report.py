@@ -14,7 +14,7 @@ from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import Words, rules
-from jaxfourier.search.km import Coefficients
+from jaxfourier.search.km.result import Coefficients
 from jaxfourier.sweeps.results import Record
 from jaxfourier.trees.result import Certificate, TreeFit, rounded_down
 

@@ -19,7 +19,8 @@ from jaxfourier.io.load import Function
 from jaxfourier.io.saved.fields import fields_of, polynomial_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.search import exact
-from jaxfourier.search.km import Coefficients, km
+from jaxfourier.search.km.km import km
+from jaxfourier.search.km.result import Coefficients
 
 
 def spectrum(

@@ -1,1 +1,1 @@
-"""What every search and learner stands on: statuses, query counts, argument checks and the drivers."""
+"""What every search and learner stands on: the learner interface, the one run, statuses, counts and checks."""

@@ -24,11 +24,16 @@ class QueryCount:
 
     @staticmethod
     def of(count: int) -> "QueryCount":
-        return QueryCount(*map(jnp.uint32, divmod(count, 1 << 32)))
+        return QueryCount(*(jnp.asarray(np.asarray(half, np.uint32)) for half in divmod(min(count, 2**63 - 1), 2**32)))
 
-    def plus(self, count: int) -> "QueryCount":
-        low = self.low + np.uint32(count)
+    def plus(self, count: Array | int) -> "QueryCount":
+        low = self.low + jnp.asarray(count).astype(jnp.uint32)
         return QueryCount(self.high + (low < self.low).astype(jnp.uint32), low)
+
+    def short_of(self, limit: "QueryCount", most: int) -> Array:
+        """`limit` less this count, which has not passed it, as an int32 of at most `most`."""
+        high = limit.high - self.high - (limit.low < self.low).astype(jnp.uint32)
+        return jnp.where(high > 0, most, jnp.minimum(limit.low - self.low, most)).astype(jnp.int32)
 
     def approximate(self) -> Array:
         """The count as a float32, which a traced program can use."""

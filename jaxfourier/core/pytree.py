@@ -36,3 +36,16 @@ def over_runs(function: Callable[..., T], axes: int) -> Callable[..., T]:
     for _ in range(axes):
         function = jax.vmap(function)
     return function
+
+
+def laid_into(blank: T, tree: T) -> T:
+    """On the host: `tree` with each array grown to its shape in `blank`, which fills the new places."""
+
+    def lay(larger: Any, leaf: Any) -> Any:
+        if larger.shape == leaf.shape:
+            return leaf
+        grown = np.array(larger)
+        grown[tuple(map(slice, leaf.shape))] = leaf
+        return jax.device_put(grown)
+
+    return jax.tree.map(lay, blank, tree)

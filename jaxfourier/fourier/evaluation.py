@@ -45,7 +45,3 @@ def weigh_members(sets: Sets, weights: Float[Array, " terms"], n: int) -> Float[
 
     size = max((1 << 20) // n, 1)
     return jax.lax.map(of_block, (in_blocks(sets, size), in_blocks(weights, size))).sum(0)
-
-
-def correlate(sets, values, points, live):
-    return kernels.correlate(sets, live, points.words, values)

@@ -10,6 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.checks import check_n, check_names
 from jaxfourier.core.pytree import is_concrete, is_readable, over_runs, pytree, static
 from jaxfourier.core.sizes import power_above
@@ -208,9 +209,9 @@ def from_spectrum(coefficients: Float[Array, " length"]) -> Polynomial:
 @jax.jit(static_argnums=1)
 def keep_largest(p: Polynomial, capacity: int) -> Polynomial:
     """The `capacity` largest terms, largest first."""
-    _, slots = jax.lax.top_k(jnp.abs(p.coefficients), capacity)
-    coefficients = p.coefficients[slots]
-    return replace(p, sets=jnp.where(coefficients[:, None] != 0, p.sets[slots], 0), coefficients=coefficients)
+    _, slots = kernels.largest(p.coefficients, len(p.sets), count=capacity)
+    sets, coefficients = (a.at[slots].get(mode="clip") for a in (p.sets, p.coefficients))
+    return replace(p, sets=jnp.where(coefficients[:, None] != 0, sets, 0), coefficients=coefficients)
 
 
 def count_nonzero(coefficients: Array) -> Array:

@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+import optax
 from jaxtyping import Array, Float
 
 from jaxfourier.core.pytree import is_concrete
@@ -37,6 +38,14 @@ def project_l1(c: Any, radius: Any) -> Any:
     [2.0, 0.0, -1.0]
     """
     return _on_rows(_project, c, "radius", radius)
+
+
+def projected_step(
+    optimizer: optax.GradientTransformation, memory: Any, coefficients: Array, gradient: Array, t: Array
+) -> tuple[Array, Any]:
+    """`P <- proj(P - eta * g)`, where `optimizer` turns g into the move and proj is onto the L1 ball of radius t."""
+    move, memory = optimizer.update(gradient, memory, coefficients)
+    return project_l1(optax.apply_updates(coefficients, move), t), memory
 
 
 def _on_rows(operation: Callable[[Array, Array], Array], c: Any, name: str, amount: Any) -> Any:

@@ -31,9 +31,9 @@ def every_set(n: int) -> Sets:
 
 
 def singletons(variables: Int[Array, "..."], n: int) -> UInt32[Array, "... words"]:
-    """The set {i} for each variable i, and the empty set for i = n."""
+    """The set {i} for each variable i, and the empty set for i = -1."""
     variables = variables[..., None]
-    here = (variables // WORD == jnp.arange(words_for(n))) & (variables < n)
+    here = variables // WORD == jnp.arange(words_for(n))
     return here.astype(jnp.uint32) << (variables % WORD).astype(jnp.uint32)
 
 

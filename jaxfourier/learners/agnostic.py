@@ -1,6 +1,5 @@
 """`agnostic_learn`: checks the arguments against a plan, and runs it."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +8,14 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_fits, check_fraction, check_integer, check_key, check_t
+from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
-from jaxfourier.learners.dense import PrimalDual
+from jaxfourier.core.run import run
 from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
 from jaxfourier.learners.result import Fit
-from jaxfourier.learners.run import Run, run_watched, run_whole
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.stats.measuring import quantile
 
 
 def agnostic_learn(
@@ -60,22 +60,13 @@ def choose_plan(
         plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
     else:
         raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
-    if isinstance(plan.method, PrimalDual):
-        plan.method.check_budget(oracle.random)
-    return plan
+    plan.method.suited_to(oracle.random, traced=False)  # which refuses a budget that random labels make too small
+    return replace(plan, max_queries=min(plan.max_queries, int(max_queries or plan.max_queries)))
 
 
-def run_plan(
-    key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any, watch: Callable[[Run], None] | None = None
-) -> Fit:
-    key = check_key(key)
-    goal, covered = _goal(plan, t, eps)
-    if watch is None:
-        fit, ledger = run_whole(plan.method, oracle, key, goal, covered)
-    else:
-        fit, ledger = run_watched(plan.method, oracle, key, goal, covered, watch)
-    ledger.raise_if_bad()
-    return replace(fit, polynomial=replace(fit.polynomial, names=oracle.names))
+def run_plan(key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any) -> Fit:
+    learner = plan.method.suited_to(oracle.random, is_tracing())
+    return run(learner, oracle, check_key(key), goal_of(plan, t, eps), plan.max_queries)
 
 
 def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, max_queries: int | None) -> None:
@@ -88,7 +79,7 @@ def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, 
     for name, given, planned in (("mode", mode, plan.mode), ("delta", delta, plan.delta)):
         if given is not None and not (is_concrete(given) and given == planned):
             raise ValueError(f"{name} = {given!r} conflicts with the plan's {planned!r}: leave it out, or plan for it")
-    if max_queries is not None and check_integer("max_queries", max_queries, 1) < plan.max_queries:
+    if max_queries is not None and check_integer("max_queries", max_queries, 1) < (plan.least_budget or plan.max_queries):
         raise ValueError(
             f"max_queries = {max_queries:,} conflicts with the plan, which may ask {plan.max_queries:,}: "
             "give the budget to make_plan instead"
@@ -112,11 +103,12 @@ def _check_goal(plan: Plan, t: Any, eps: Any) -> None:
         raise ValueError(f"eps = {eps} conflicts with the plan, which is good down to {least_eps:g}: plan for it")
 
 
-def _goal(plan: Plan, t: Any, eps: Any) -> tuple[Goal, Array]:
-    """The goal as float32, and whether the plan covers it. A traced goal that it does not is clipped to fit."""
+def goal_of(plan: Plan, t: Any, eps: Any) -> Goal:
+    """In float32. A traced goal that the plan does not cover is clipped to fit, and marked."""
     most_t, least_eps = _limits(plan)
     xp: Any = np if is_concrete((t, eps)) else jnp  # NumPy compiles nothing
     t, eps = xp.asarray(t, np.float32), xp.asarray(eps, np.float32)
     covered = (t >= 1) & (t <= most_t) & (eps >= least_eps) & (eps < 1)
     t, eps = xp.fmin(xp.fmax(t, np.float32(1)), most_t), xp.fmax(xp.fmin(eps, np.float32(1)), least_eps)
-    return Goal(t, eps, xp.asarray(plan.delta, np.float32)), covered
+    numbers: Any = np.float32(plan.delta), np.float32(quantile(plan.delta)), np.int32(plan.n), np.int32(plan.reserve)
+    return Goal(t, eps, *numbers, covered)

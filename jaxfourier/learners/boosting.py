@@ -11,11 +11,11 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_fraction, check_key, check_untraced
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.asking import Asker, answer, is_allowed
+from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
-from jaxfourier.fourier.points import Points
+from jaxfourier.stats.measuring import fresh_points
 from jaxfourier.oracles.base import Oracle, check_oracle
 
 Result = TypeVar("Result")
@@ -89,13 +89,16 @@ def _test_error(key: Array, result: Any, oracle: Oracle, samples: int) -> Array:
     if not callable(getattr(result, "predict", None)):
         raise ValueError(f"learn must return something with a .predict(x), not {type(result).__name__}")
     calls = -(-samples * oracle.n // _VALUES_PER_BATCH)
-    batch, errors, ledger = -(-samples // calls), jnp.float32(0), Ledger.open(jax.random.fold_in(key, calls))
+    batch, errors, asker = -(-samples // calls), jnp.float32(0), Asker(key, oracle)
     for call in range(calls):
-        points = Points.uniform(jax.random.fold_in(key, call), oracle.n, batch)
-        labels, ledger = Driver(oracle).ask(ledger, points)
+        points = fresh_points(key, jnp.int32(call), oracle.n, batch)
+        if is_tracing():
+            labels, _ = answer(batch, oracle, points, jnp.int32(batch), key, jnp.uint32(call), None)
+            errors += jnp.where(is_allowed(labels, None).all(), 0, samples)  # a bad label fails the test
+        else:
+            labels = asker.ask(points)
         guesses = jnp.asarray(result.predict(points.signs()))
         if guesses.shape != labels.shape:
             raise ValueError(f"predict must return one label for each of {batch} points, not shape {guesses.shape}")
         errors += (guesses != labels).sum(dtype=jnp.float32)
-    ledger.raise_if_bad()
-    return jnp.where(ledger.bad, 1, errors / (calls * batch))
+    return errors / (calls * batch)

@@ -1,98 +1,78 @@
-"""The default dense method: all 2**n coefficients, by the primal-dual algorithm of Chambolle and Pock.
+"""The dense plan: all 2**n coefficients. Each step also bounds the least loss, so the run knows when it is done."""
 
-With m(x) the mean label, the problem is `min over L1(P) <= t of E loss(P(x))`, where the loss has slopes
--1, -m and 1, and corners at -1 and 1. Every g with `|g| <= 1` proves the lower bound
-`1 - E|g + m| - t * Linf(g)`, so the run knows when it is done.
-"""
+import math
+from dataclasses import dataclass, replace
+from typing import ClassVar, Self
 
-from dataclasses import dataclass
-
-import jax
 import jax.numpy as jnp
-import optax
+import numpy as np
 from jaxtyping import Array, Float
 
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.learner import Budget, Phase, Request
 from jaxfourier.core.pytree import pytree
-from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.polynomial import count_nonzero, from_spectrum
-from jaxfourier.fourier.projection import shrink
+from jaxfourier.core.status import Status
+from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, from_spectrum
 from jaxfourier.fourier.transform import fwht
-from jaxfourier.learners.method import Goal, Measured, Measuring, Report, unmeasured
-from jaxfourier.learners.rounding import best_threshold, tally
-from jaxfourier.learners.update import projected_step
-from jaxfourier.search.exact import analyse, read_cube
+from jaxfourier.learners.method import Goal, Method, State, two_keys
+from jaxfourier.proofs.duality import Iterate, primal_dual_step
+from jaxfourier.search.exact import Table, add_to_table, cube_points
+from jaxfourier.stats.rounding import best_threshold, tally
 
-_STEP = 0.99  # primal and dual; their product must be below 1, the squared norm of the transform
-_GAP = 0.25  # of eps
-Table = Float[Array, " length"]
+_GAP = 0.25  # of eps, in the loss
 
 
 @pytree
-class State:
-    means: Table
-    coefficients: Table
-    values: Table
-    last_values: Table
-    gradient: Table  # the dual variable, which tends to a subgradient of the loss
+class Own:
+    iterate: Iterate
     best: Table
     best_loss: Float[Array, ""]
-    lower_bound: Float[Array, ""]
+    least_loss: Float[Array, ""]
 
 
-@dataclass(frozen=True)
-class PrimalDual:
-    n: int
+@dataclass(frozen=True, kw_only=True)
+class Dense(Method):
     passes: int  # over the cube, if the labels are random
     passes_suffice: bool
-    measuring: Measuring
-    step_limit: int
+    random: bool = True
 
-    def check_budget(self, random: bool) -> None:
-        if random and self.passes == 0:
+    @property
+    def knows_table(self) -> bool:
+        return not self.random
+
+    def suited_to(self, random: bool, traced: bool) -> Self:
+        if not random:
+            return replace(self, random=False, passes=1, passes_suffice=True, grain=min(self.batch, 1 << self.n))
+        if self.passes == 0:
             raise ValueError(
                 f"max_queries is too small: with random labels, dense mode asks all {1 << self.n:,} points "
                 "and then measures on more. Allow at least twice that"
             )
+        return replace(self, grain=math.gcd(self.grain, self.passes << self.n))
 
-    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[State, Ledger]:
-        means, ledger = read_cube(driver, ledger, self.passes if driver.oracle.random else 1)
-        zero = jnp.zeros_like(means)
-        return State(means, zero, zero, zero, zero, zero, jnp.float32(1), jnp.float32(0)), ledger
+    def start(self, key: Array, goal: Goal) -> tuple[State, Request]:
+        zeros = jnp.zeros(1 << self.n, jnp.float32)
+        own = Own(Iterate.zero(len(zeros)), zeros, jnp.float32(1), jnp.float32(0))
+        key = two_keys(key)[1] if self.random else key
+        return self.first_state(key, goal, own, zeros), self.request("fit", self.passes << self.n)
 
-    def step(
-        self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State
-    ) -> tuple[State, Ledger, Report]:
-        starved = driver.oracle.random and not self.passes_suffice
-        state, report = _iterate(state, goal, Status.BUDGET_SPENT.value if starved else Status.CONVERGED.value)
-        return state, ledger, report
+    def polynomial(self, state: State) -> Polynomial:
+        return from_spectrum(state.own.best)
 
-    @jax.jit(static_argnums=0)
-    def best(self, state: State) -> Measured:
-        threshold, error = best_threshold(tally(fwht(state.best), state.means), len(state.means))
-        return unmeasured(from_spectrum(state.best), threshold, error, state.best_loss)
+    def rate(self, state: State) -> tuple[Array, Array, Array]:
+        means = state.answers / self.passes
+        return *best_threshold(tally(fwht(state.own.best), means), len(means)), state.own.best_loss
 
-    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, int] | None:
-        return (self.measuring, self.measuring.most_calls) if driver.oracle.random else None
+    def _fit(self, state: State, budget: Budget) -> tuple[State, Request]:
+        goal, own = state.goal, state.own
+        iterate, bounds = primal_dual_step(own.iterate, state.answers / self.passes, goal.t)
+        best = jnp.where(bounds.loss < own.best_loss, iterate.coefficients, own.best)
+        own = Own(iterate, best, jnp.minimum(bounds.loss, own.best_loss), jnp.maximum(bounds.least_loss(goal.t), own.least_loss))
+        if self.knows_table:
+            state = replace(state, lower_bound=jnp.maximum(state.lower_bound, bounds.least_tree_error(goal.t)))
+        done = own.best_loss - own.least_loss <= _GAP * goal.eps
+        when_done = Status.CONVERGED if self.passes_suffice else Status.BUDGET_SPENT
+        state = replace(state, own=own, verdict=jnp.where(done, np.int32(when_done), np.int32(Status.STEP_LIMIT)))
+        state = self.note(state, budget, bounds.loss, count_nonzero(iterate.coefficients))
+        return state, jnp.where(done | (state.steps == self.step_limit), self.request("round"), self.request("fit"))
 
-
-@jax.jit
-def _iterate(state: State, goal: Goal, when_done: int) -> tuple[State, Report]:
-    m = state.means
-    ahead = 2 * state.values - state.last_values
-    gradient = jnp.clip(shrink(state.gradient + _STEP * ahead + m, _STEP) - m, -1, 1)
-    slope = analyse(gradient)
-    optimizer = optax.sgd(_STEP)
-    coefficients, _ = projected_step(optimizer, optimizer.init(slope), state.coefficients, slope, goal.t)
-    values = fwht(coefficients)
-
-    loss = ((1 + m) * jnp.abs(values - 1) + (1 - m) * jnp.abs(values + 1)).mean() / 2
-    best, best_loss = (
-        jnp.where(loss < state.best_loss, coefficients, state.best),
-        jnp.minimum(loss, state.best_loss),
-    )
-    bound = jnp.maximum(state.lower_bound, 1 - jnp.abs(gradient + m).mean() - goal.t * jnp.abs(slope).max())
-    status = jnp.where(best_loss - bound <= _GAP * goal.eps, when_done, RUNNING).astype(jnp.int32)
-    report = Report(status, loss, count_nonzero(coefficients))
-    return State(m, coefficients, values, state.values, gradient, best, best_loss, bound), report
+    phases: ClassVar = {"fit": Phase(_fit, cube_points, add_to_table, "answers"), **Method.ending}

@@ -1,15 +1,22 @@
-"""What a plan's method must provide to the loop in `run.py`."""
+"""What every plan shares: its state, and the end of its run, which rounds, measures and perhaps proves."""
 
-from dataclasses import dataclass
-from typing import Any, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
 
+import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, Int32
+import numpy as np
+from jaxtyping import Array, Bool, Float, Int32
 
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request, own_key
+from jaxfourier.core.programs import is_tracing, program
 from jaxfourier.core.pytree import pytree
+from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.learners.result import Fit, History
+from jaxfourier.stats.measuring import Measured, Tally, fresh_points, samples_wanted
 
 
 @pytree
@@ -18,59 +25,115 @@ class Goal:
 
     t: Float[Array, ""]
     eps: Float[Array, ""]
-    delta: Float[Array, ""]
+    delta: Float[Array, ""]  # for the next interval
+    z: Float[Array, ""]  # its normal quantile
+    n: Int32[Array, ""]
+    reserve: Int32[Array, ""]  # queries that learning must leave
+    covered: Bool[Array, ""]  # by the plan
 
 
 @pytree
-class Report:
-    """What one step tells the loop."""
-
-    status: Int32[Array, ""]  # RUNNING to go on
-    loss: Float[Array, ""]  # on the method's own sample
-    terms: Int32[Array, ""]
-
-
-@pytree
-class Measured:
-    """A hypothesis with its error, the interval around that, and its loss."""
-
-    polynomial: Polynomial
+class State:
+    key: Array  # of the next measurement
+    goal: Goal
+    own: Any  # the method's
+    answers: Any  # the method's too: what it gathers from the oracle
+    steps: Int32[Array, ""]
+    history: History
     threshold: Float[Array, ""]
-    error: Float[Array, ""]
-    error_interval: tuple[Array, Array]
-    loss: Float[Array, ""]
+    tally: Tally
+    measured: Measured
+    lower_bound: Float[Array, ""]
+    verdict: Int32[Array, ""]  # how learning ended
+    status: Int32[Array, ""]  # RUNNING until the hypothesis is measured
+    proved: Bool[Array, ""]
+    proof: Any = None
 
 
-@dataclass(frozen=True)
-class Measuring:
-    """The room that a plan leaves for measuring."""
+@dataclass(frozen=True, kw_only=True)
+class Method(Learner):
+    """A method adds phases of its own, which `note` each step and end by requesting "round"."""
 
-    batch: int
-    most_calls: int
-
-    @property
-    def most_samples(self) -> int:
-        return self.batch * self.most_calls
-
-
-def unmeasured(polynomial: Polynomial, threshold: Array, error: Array, loss: Array) -> Measured:
-    return Measured(polynomial, threshold, error, (jnp.float32(0), jnp.float32(1)), loss)
-
-
-class Method(Protocol):
-    """A hashable bundle of static sizes, and the parts of a run that use them."""
+    step_limit: int
+    most_samples: int  # to measure on
 
     @property
-    def step_limit(self) -> int: ...
+    def knows_table(self) -> bool:
+        """Whether its own sample is the whole truth, so that there is nothing to measure."""
+        return False
 
-    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[Any, Ledger]: ...
+    def suited_to(self, random: bool, traced: bool) -> Self:
+        """For an oracle with or without random labels, and for a run that is traced or driven from the host."""
+        return self
 
-    def step(
-        self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: Any
-    ) -> tuple[Any, Ledger, Report]: ...
+    def polynomial(self, state: State) -> Polynomial:
+        """The best so far."""
+        raise NotImplementedError
 
-    def best(self, state: Any) -> Measured:
-        """The best hypothesis so far, judged on the method's own sample, with the interval (0, 1)."""
+    def rate(self, state: State) -> tuple[Array, Array, Array]:
+        """Its best threshold, and its error and loss, all on the method's own sample."""
+        raise NotImplementedError
 
-    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, Array | int] | None:
-        """The sizes for measuring and the calls left for it, or None if the method's sample is the whole truth."""
+    def first_state(self, key: Array, goal: Goal, own: Any, answers: Any) -> State:
+        zero, blank = jnp.float32(0), jnp.zeros(self.step_limit, jnp.float32)
+        history, unknown = History(blank, blank.astype(jnp.int32), blank), Measured.unproved(zero + 0.5, zero + 1)
+        ending = jnp.int32(Status.CONVERGED), jnp.int32(RUNNING), jnp.bool(False)
+        return State(key, goal, own, answers, jnp.int32(0), history, zero, Tally.empty(), unknown, zero, *ending)
+
+    def note(self, state: State, budget: Budget, loss: Array, terms: Array) -> State:
+        here = jnp.arange(self.step_limit) == state.steps
+        history = jax.tree.map(lambda old, new: jnp.where(here, new, old), state.history, History(loss, terms, budget.spent))
+        return replace(state, steps=state.steps + 1, history=history)
+
+    def finish(self, state: State, queries: QueryCount, n: int, names: tuple[str, ...] | None) -> Fit:
+        if not is_tracing() and int(state.status) == RUNNING:  # stopped: the user wants no more queries
+            state = replace(program(Method._rounded)(self, state), status=jnp.int32(Status.BUDGET_SPENT))
+        return Fit(
+            replace(self.polynomial(state), n=n, names=names),
+            state.threshold,
+            **vars(state.measured),
+            **{name: getattr(state, name) for name in ("steps", "status", "history", "lower_bound", "proved")},
+            queries=queries,
+        )
+
+    def _rounded(self, state: State) -> State:
+        threshold, error, loss = self.rate(state)
+        return replace(state, threshold=threshold, measured=Measured.unproved(error, loss), tally=Tally.empty())
+
+    def _round(self, state: State, budget: Budget) -> tuple[State, Request]:
+        state = self._rounded(state)
+        if self.knows_table:
+            exact = replace(state.measured, error_interval=(state.measured.error,) * 2)
+            return self.after_measuring(replace(state, measured=exact), budget)
+        wanted = jnp.minimum(self.samples_wanted(state), self.most_samples)
+        calls = jnp.minimum(jnp.ceil(wanted / self.grain).astype(jnp.int32), budget.left // self.grain)
+        return state, self.request("measure", calls * self.grain)
+
+    def samples_wanted(self, state: State) -> Array:
+        return samples_wanted(state.goal.eps, state.goal.z, state.measured.error)
+
+    def _fresh_points(self, state: State, first: Array) -> Points:
+        return fresh_points(state.key, first, self.n, self.batch)
+
+    def _score(self, state: State, tally: Tally, batch: Batch) -> Tally:
+        return tally.add(self.polynomial(state), state.threshold, batch)
+
+    def _measure(self, state: State, budget: Budget) -> tuple[State, Request]:
+        measured = state.tally.measured(state.goal.delta, self.most_samples)
+        return self.after_measuring(replace(state, measured=measured), budget)
+
+    def after_measuring(self, state: State, budget: Budget) -> tuple[State, Request]:
+        return self.concluded(state, state.verdict), self.request(None)
+
+    def concluded(self, state: State, status: Array) -> State:
+        goal = state.goal
+        proved = (state.measured.error_interval[1] - state.lower_bound <= goal.eps) & goal.covered
+        return replace(state, status=jnp.where(goal.covered, status, np.int32(Status.CAPACITY_FULL)), proved=proved)
+
+    ending: ClassVar = {"round": Phase(_round), "measure": Phase(_measure, _fresh_points, _score, "tally")}
+
+
+def two_keys(key: Array) -> tuple[Array, Array]:
+    """For the method's own draws, and for measuring."""
+    first, second = jax.vmap(own_key, (None, 0))(key, np.uint32([1, 2]))
+    return first, second

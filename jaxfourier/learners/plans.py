@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from typing import Any
 
 import optax
 
@@ -15,23 +16,26 @@ from jaxfourier.core.checks import (
     check_t,
     check_untraced,
 )
+from jaxfourier.core.learner import LARGEST_REQUEST
 from jaxfourier.core.sizes import power_above, power_below, round_up
+from jaxfourier.kernels import COSETS
 from jaxfourier.kernels.bits import WORD, words_for
-from jaxfourier.learners import holdout, policy
-from jaxfourier.learners.adaptive import Adaptive
-from jaxfourier.learners.dense import PrimalDual
-from jaxfourier.learners.measuring import room_for, samples_for_interval
-from jaxfourier.learners.method import Measuring, Method
-from jaxfourier.learners.rounding import THRESHOLDS
+from jaxfourier.learners import policy
+from jaxfourier.learners.dense import Dense
+from jaxfourier.learners.method import Method
+from jaxfourier.learners.sparse import LARGEST_POOL, Sparse
 from jaxfourier.learners.textbook import Textbook
-from jaxfourier.search.plain import proven_search
-from jaxfourier.search.pool import COSETS
+from jaxfourier.search.exact import EXACT_SUM, batch_size
+from jaxfourier.search.textbook import HashedSearch, Search, proven_search
+from jaxfourier.stats.measuring import most_samples, samples_for_interval
+from jaxfourier.stats.rounding import THRESHOLDS
 
 DEFAULT_DELTA = 0.05
+DEFAULT_CEILING = 10**8  # queries, for a sparse plan without a budget
 MODES = ("sparse", "dense")
 # Terms, and points on each coset of the pool. So few sizes let most settings share a compiled program.
-_SIZES = ((256, 1 << 12), (512, 1 << 14), (1024, 1 << 16), (4096, 1 << 18), (8192, 1 << 20), (16384, 1 << 22))
-_MOST_CALLS = 1 << 30  # calls of the oracle are counted in int32
+_SIZES = ((256, 1 << 12), (512, 1 << 14), (1024, 1 << 16), (4096, 1 << 18), (8192, 1 << 20), (16384, LARGEST_POOL))
+_GRAIN = 1024
 _TEXTBOOK_HOLDOUT = 1 << 14
 _TEXTBOOK_FINEST_EPS = 0.005  # a textbook plan does not know eps, and leaves room to measure down to this
 
@@ -51,6 +55,8 @@ class Plan:
     max_queries: int
     method: Method = field(repr=False)
     budget: int | None = field(repr=False, default=None)  # as it was asked for
+    reserve: int = field(repr=False, default=0)  # queries kept for measuring
+    least_budget: int = field(repr=False, default=0)  # that a run may be given beside it, where that is less
     words_held: int = field(repr=False, default=0)  # roughly, where no limit on the sizes keeps them small
 
 
@@ -73,8 +79,7 @@ def make_plan(
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
     check_mode(mode)
-    method, queries = (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
-    return Plan(n, mode, t, eps, delta, queries, method, max_queries and int(max_queries))
+    return (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
 
 
 def textbook_plan(
@@ -107,11 +112,8 @@ def textbook_plan(
         check_number("theta", theta, lambda v: 0 < v <= 1, "above 0 and at most 1")
         search = proven_search(n, float(theta), delta / (2 * steps))
         capacity = min(min(steps, 4) * search.capacity, 1 << n)  # enough for any P with L2(P) <= 2
-    measuring = room_for(_TEXTBOOK_FINEST_EPS, delta, holdout.BATCH)
-    method = Textbook(
-        n, steps, eta, search, float(theta or 0), capacity, _TEXTBOOK_HOLDOUT, THRESHOLDS, False, measuring
-    )
-    return _textbook(method, None, None, float(delta))
+    sizes = {"outer_theta": float(theta or 0), "holdout_size": _TEXTBOOK_HOLDOUT, "thresholds": THRESHOLDS}
+    return _textbook(n, None, None, float(delta), search, step_limit=steps, eta=eta, capacity=capacity, **sizes)
 
 
 def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA) -> Plan:
@@ -127,12 +129,10 @@ def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA)
     t, eps, delta = _check_goal(t, eps, delta)
     steps, thresholds = (math.ceil(round(size, 9)) for size in (1 / eps**2, 8 / eps))
     search = proven_search(n, eps / (4 * t), delta / (2 * steps))
-    samples = round_up(57 * math.log(4 * (steps + 1) * thresholds / delta) / eps**2, holdout.BATCH)
+    samples = round_up(57 * math.log(4 * (steps + 1) * thresholds / delta) / eps**2, _GRAIN)
     capacity = min(steps * search.capacity, 1 << n)
-    measuring = room_for(eps, delta, holdout.BATCH)
-    return _textbook(
-        Textbook(n, steps, eps, search, 0.0, capacity, samples, thresholds, True, measuring), t, eps, delta
-    )
+    sizes = {"outer_theta": 0.0, "holdout_size": samples, "thresholds": thresholds}
+    return _textbook(n, t, eps, delta, search, step_limit=steps, eta=eps, capacity=capacity, **sizes)
 
 
 def check_mode(mode: object) -> None:
@@ -148,50 +148,50 @@ def _check_goal(t: float, eps: float, delta: float) -> tuple[float, float, float
     return float(t), float(eps), float(delta)
 
 
-def _textbook(method: Textbook, t: float | None, eps: float | None, delta: float) -> Plan:
-    n, search = method.n, method.search
-    each_step = search.queries(random=True) if search else 1 << n
-    queries = method.step_limit * each_step + method.holdout_size + method.measuring.most_samples
+def _textbook(n: int, t: float | None, eps: float | None, delta: float, search: Search | None, **sizes: Any) -> Plan:
+    batch = search.batch if isinstance(search, HashedSearch) else batch_size(n, max(1 << n, _GRAIN))
+    grain, samples = min(batch, _GRAIN, 1 << min(n, 10)), max(most_samples(eps or _TEXTBOOK_FINEST_EPS, delta), _GRAIN)
+    method = Textbook(n=n, batch=batch, grain=grain, most_samples=samples, search=search, proven=bool(t), **sizes)
+    queries = method.step_limit * (search.queries if search else 1 << n) + method.holdout_size + samples
     words = method.holdout_size * (4 + words_for(n)) + 3 * method.step_limit
     words += search.words_held + 8 * method.capacity * (1 + words_for(n)) if search else 0
     return Plan(n, "sparse" if search else "dense", t, eps, delta, queries, method, words_held=words)
 
 
-def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> tuple[Method, int]:
+def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> Plan:
     needed = policy.pool_needed(n, t, eps)
-    capacity, largest = next((size for size in _SIZES if size[0] >= t / eps and size[1] >= needed), _SIZES[-1])
-    if 1 << n <= 4 * capacity:  # a small cube's optimum fits its noise too, with most of its sets
+    capacity, room = next((size for size in _SIZES if size[0] >= t / eps and size[1] >= needed), _SIZES[-1])
+    if 1 << min(n, 32) <= 4 * capacity:  # a small cube's optimum fits its noise too, with most of its sets
         capacity = 1 << n
-    first = max(capacity, WORD)
-    batch = min(first, 1024)
+    first, largest = max(capacity, WORD), LARGEST_POOL
+    grain, reserve = min(first, _GRAIN), max(most_samples(eps, delta), room)
+    # Enough to fill the first room, and to decode two sets that are barely visible in it.
+    least = (COSETS + 2 * n) * room + reserve
     if budget is None:
-        measuring = Measuring(batch, max(room_for(eps, delta, batch).most_calls, largest // batch))
-        # Room for the largest pool, and for decoding two sets that are barely visible in it.
-        learning = min((COSETS + 2 * n) * largest // batch, _MOST_CALLS)
-        total = learning + measuring.most_calls
+        samples, queries = reserve, max(least, DEFAULT_CEILING)
     else:
         budget = check_budget(budget, (COSETS + 1) * WORD, "it cannot both fit a hypothesis and measure it")
-        batch = min(batch, max(power_below(budget / 32), WORD))
-        total = min(budget // batch, _MOST_CALLS)
-        measuring = room_for(eps, delta, batch, total)
-        learning = total - min(round_up(samples_for_interval(eps, delta), batch) // batch, total // 4)
-        first = min(first, max(power_below(learning * batch / (4 * COSETS)), batch))
-        largest = min(largest, power_above(learning * batch / COSETS))
-    return Adaptive(n, capacity, batch, first, largest, learning, total, measuring, step_limit=128), total * batch
+        grain = min(grain, max(power_below(budget / 32), WORD))
+        samples, least = reserve, (queries := budget // grain * grain)
+        reserve = min(round_up(samples_for_interval(eps, delta), grain), queries // (4 * grain) * grain)
+        first = min(first, max(power_below((queries - reserve) / (4 * COSETS)), grain))
+    sizes = {"capacity": capacity, "first_pool": first, "room": room, "largest_pool": largest}
+    method = Sparse(n=round_up(n, WORD), batch=COSETS * grain, grain=grain, step_limit=256, most_samples=samples, **sizes)
+    return Plan(n, "sparse", t, eps, delta, queries, method, budget, min(reserve, LARGEST_REQUEST // 2), least)
 
 
-def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> tuple[Method, int]:
+def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> Plan:
     check_dense(n, "dense mode", "use mode='sparse'")
-    cube = 1 << n
+    cube, grain = 1 << n, _GRAIN
     # Random labels: enough passes to know every point's likelier label, or every coefficient, whichever is fewer.
     wanted = power_above(min((0.35 / eps) ** 2, 8 * (power_above(max(t, 16)) / eps) ** 2 * math.log(2 * cube) / cube))
-    passes, measuring = wanted, room_for(eps, delta, 1024)
+    passes, samples = min(wanted, LARGEST_REQUEST // cube, EXACT_SUM), max(most_samples(eps, delta), grain)
+    queries = passes * cube + samples
     if budget is not None:
         budget = check_budget(budget, cube, f"dense mode asks all 2**{n} points, while sparse mode needs fewer")
-        for_measuring = min(measuring.most_samples, max(budget // 4, min(cube, WORD)))
-        passes = min(wanted, (budget - for_measuring) // cube)
-        batch = min(power_below(for_measuring), 1024)
-        measuring = room_for(eps, delta, batch, (budget - passes * cube) // batch)
-    step_limit = min(power_above(max(32 / eps, 256)), 1 << 16)
-    method = PrimalDual(n, passes, passes == wanted, measuring, step_limit)
-    return method, max(passes * cube + measuring.most_samples, cube)
+        for_measuring = min(samples, max(budget // 4, min(cube, WORD)))
+        passes, grain = min(passes, (budget - for_measuring) // cube), min(power_below(for_measuring), grain)
+        queries = max(min(passes * cube + samples, budget), cube)
+    sizes = {"passes": passes, "passes_suffice": passes == wanted, "most_samples": samples}
+    steps, batch = min(power_above(max(32 / eps, 256)), 1 << 16), batch_size(n, max(cube, _GRAIN))
+    return Plan(n, "dense", t, eps, delta, queries, Dense(n=n, batch=batch, grain=grain, step_limit=steps, **sizes), budget)

@@ -1,159 +1,181 @@
-"""The default sparse method's decisions: what to ask next, and when to stop.
+"""The default plan's decisions: what to do after each step, and when to stop.
 
-While growth pays, nothing is asked. When it stalls, the run does the cheapest thing that can help:
-decode a heavy bucket, or enlarge the pool until its noise is below the resolution that t and eps call
-for. Then it narrows the Huber loss towards the absolute loss. With nothing left to do, it has converged.
+While growth pays, nothing is asked. When it stalls, the run does the cheapest thing that can help: decode a heavy
+bucket, or enlarge the pool until nothing that matters can hide in its noise. Then it narrows the Huber loss towards
+the absolute loss. With nothing left to do, it has converged.
 """
 
+import enum
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
+from jaxfourier.core.learner import first_that_holds
 from jaxfourier.core.pytree import pytree
-from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.kernels.bits import WORD
-from jaxfourier.learners.huber import Survey
-from jaxfourier.learners.method import Goal
-from jaxfourier.search import decoding
-from jaxfourier.search.growth import noise_ceiling
-from jaxfourier.search.pool import COSETS, Pool
+from jaxfourier.core.status import Status
+from jaxfourier.core.tuning import TUNING
+from jaxfourier.kernels import COSETS
+from jaxfourier.search.coset import noise_ceiling
+from jaxfourier.search.decoding import noise_level
 
-WIDEST = 0.5  # of the Huber loss
-_NARROWING = 4
-_TRIES_PER_PEAK = 4
-_POINTS_PER_TERM = 8  # on each coset; with fewer, the fit is to the pool rather than to the function
-_FEWEST_LEAVES = 16  # a smaller t needs the same resolution, since one missed term can cost eps
-_COARSEST_EPS = 0.1  # a coarser resolution could miss every term of a tree
-_GUESSES_PER_LEAF = 16  # times n: about how many sets one growth scores
-_MOST_GUESSES = 1 << 18  # more barely raise the noise, and are not worth a larger plan
+Flag = Bool[Array, ""]
+Number = Float[Array, ""]
+
+
+class Action(enum.IntEnum):
+    GROW = 0  # fit and grow again, on the same points
+    DECODE = 1
+    ENLARGE = 2
+    NARROW = 3
+    STOP = 4
+
+
+@dataclass(frozen=True)
+class Facts:
+    solved: Flag  # the loss is near zero, and stayed so on new points
+    can_decode: Flag  # a heavy bucket is worth its price, and the budget pays it
+    wants_points: Flag
+    can_enlarge: Flag
+    stalled: Flag
+    narrowest: Flag
+
+
+TRANSITIONS: tuple[tuple[Action, Callable[[Facts], Any]], ...] = (
+    (Action.STOP, lambda now: now.solved),
+    (Action.DECODE, lambda now: now.can_decode),
+    (Action.ENLARGE, lambda now: now.wants_points & now.can_enlarge),
+    (Action.GROW, lambda now: ~now.stalled),
+    (Action.NARROW, lambda now: ~now.narrowest),
+    (Action.STOP, lambda now: True),
+)
 
 
 @pytree
 class Findings:
-    """What one fit and growth showed about the gradient."""
+    """What one fit and growth showed, about the Huber gradient g."""
 
-    survey: Survey
-    peaks: decoding.Peaks
-    peak_in_two: Float[Array, ""]
-    noise: Float[Array, ""]  # the standard error of one coefficient
-    pressure: Float[Array, ""]  # the Lagrange multiplier of the L1 constraint
-    promise: Float[Array, ""]  # the L2 norm on the sets just found
+    loss: Number
+    smooth_loss: Number
+    error: Number  # of P's sign, on the pool
+    curvature: Number  # the mean second derivative of the smoothed loss
+    noise: Number  # the standard error of one coefficient of g
+    multiplier: Number  # Lagrange's, of the L1 constraint: the size of coefficient that a new set must beat
+    new_norm: Number  # the L2 norm of g on the sets just found
+    peak: Number  # the bucket that all cosets but one can match
+    peak_in_two: Number
+    decoding_cost: Number  # infinite if no peak can be read
     terms: Int32[Array, ""]  # kept after the fit
     live: Int32[Array, ""]  # with those just found
-    full: Bool[Array, ""]
-    exact: Bool[Array, ""]  # the pool holds every label
+    full: Flag
+    exact: Flag  # the pool holds every label
 
 
 @pytree
-class Orders:
-    """What the next step asks and fits, and what the policy remembers."""
-
-    pool_size: Int32[Array, ""]
-    decode: Bool[Array, ""]
-    peaks: decoding.Peaks
-    prefix: Int32[Array, ""]
-    width: Float[Array, ""]
-    loss_to_beat: Float[Array, ""]  # smoothed; infinite when the pool or the width is new
+class Memory:
+    aim: Number  # eps, or less while a proof wants a better fit
+    width: Number  # of the Huber loss
+    loss_to_beat: Number  # smoothed; infinite when the pool or the width is new
     tries: Int32[Array, ""]  # at a heavy bucket, since the last progress
-    confirming: Bool[Array, ""]  # the last fit looked perfect, and new points are to bear it out
-    verdict: Int32[Array, ""]  # the status, should the run end now
+    last: Int32[Array, ""]  # action
+    confirming: Flag  # the last fit looked perfect, and new points are to bear it out
+
+    @staticmethod
+    def first(aim: Array) -> "Memory":
+        width, never = jnp.float32(TUNING.widest), jnp.float32(jnp.inf)
+        return Memory(aim, width, never, jnp.int32(0), jnp.int32(Action.GROW), jnp.bool(False))
 
 
-def first_orders(n: int, pool_size: int) -> Orders:
-    no_buckets = jnp.zeros(decoding.PEAKS, jnp.uint32)
-    return Orders(
-        pool_size=jnp.int32(pool_size),
-        decode=jnp.bool(False),
-        peaks=decoding.Peaks(jnp.zeros(n, jnp.uint32), no_buckets, no_buckets.astype(jnp.float32)),
-        prefix=jnp.int32(pool_size),
-        width=jnp.float32(WIDEST),
-        loss_to_beat=jnp.float32(jnp.inf),
-        tries=jnp.int32(0),
-        confirming=jnp.bool(False),
-        verdict=jnp.int32(Status.CONVERGED),
-    )
+def guesses(t: Any, n: Any) -> Any:
+    """About how many sets one growth scores."""
+    return TUNING.junta * t * n
 
 
 def pool_needed(n: int, t: float, eps: float) -> float:
-    """The points on each coset at which even a gradient of pure noise is resolved."""
-    return (
-        2
-        * math.log(min(_GUESSES_PER_LEAF * t * n, _MOST_GUESSES))
-        * max(t, _FEWEST_LEAVES)
-        / (2 * min(eps, _COARSEST_EPS)) ** 2
-        / COSETS
-    )
+    """The points on each coset at which growth resolves even a gradient of pure noise."""
+    return 2 * math.log(min(guesses(t, n), TUNING.detour_guesses)) * t / (2 * eps) ** 2 / COSETS
+
+
+def rival_coefficient(t: Array, eps: Array, advantage: Array) -> Array:
+    """The size of coefficient that a better tree would show, if it has nothing in common with the hypothesis.
+
+    To err eps less, its correlation with the labels must be 2 eps above ours. Its spectrum has weight 1 and L1 norm
+    below 2t/3, so some terms have size about 2/t or more. The less that is explained, the finer the search must be.
+    """
+    return (advantage + 2 * eps) * jnp.minimum(TUNING.rival_coefficient / t, 1)
 
 
 def decide(
-    goal: Goal, pool: Pool, last: Orders, found: Findings, batch: int, calls_left: Array
-) -> tuple[Orders, Int32[Array, ""]]:
-    """The next orders, and the run's status."""
-    survey, size, n = found.survey, pool.size, pool.cosets.shape[1]
-    largest = pool.labels.shape[1]
-    leaves = jnp.maximum(goal.t, _FEWEST_LEAVES)
-    target = 2 * jnp.minimum(goal.eps, _COARSEST_EPS) / jnp.sqrt(leaves)  # the coefficient to tell from noise
-    visible = found.noise * noise_ceiling(jnp.minimum(_GUESSES_PER_LEAF * goal.t * n, _MOST_GUESSES))
-    gain = last.loss_to_beat - survey.smooth_loss
-    stalled = (found.promise < 2 * jnp.maximum(visible, target)) | (gain < goal.eps / 40)
-    searching = stalled & (last.width == WIDEST) & ~found.full
-    blurred = searching & (visible > target)
-    # Too few samples for the terms held, or to meet a region of mass eps.
-    crowded = ((_POINTS_PER_TERM * found.live > size) | (pool.samples * goal.eps < 8)) & ~found.exact
+    t: Array, n: Array, found: Findings, memory: Memory, size: Array, most: Array, left: Array, grain: int
+) -> tuple[Array, Array, Memory, Array]:
+    """The action; the points to add to each coset, were that it; the new memory; and what stopping now would mean.
 
-    perfect = (survey.loss < goal.eps / 2) & ~crowded
+    The pool has `size` points on each coset, and room for `most`. `left` is the budget for learning.
+    """
+    eps, points = memory.aim, size.astype(jnp.float32)
+    samples, queries_left = COSETS * points, left.astype(jnp.float32)
+    visible = found.noise * noise_ceiling(jnp.minimum(guesses(t, n.astype(jnp.float32)), TUNING.detour_guesses))
+    by_chance = noise_level(found.noise * COSETS**0.5, points)
+    # Each held set may owe its place, and that much of the advantage on the pool, to noise.
+    advantage = jnp.sqrt(jnp.maximum((1 - 2 * found.error) ** 2 - found.terms.astype(jnp.float32) * visible**2, 0))
+    rival = rival_coefficient(t, eps, advantage)
+    near = 2 * eps / jnp.sqrt(t)  # t missed terms of this size would cost the 2 eps of loss that we allow
+    resolution = jnp.minimum(near, rival)
+
+    gain = memory.loss_to_beat - found.smooth_loss
+    stalled = (found.new_norm < 2 * jnp.maximum(visible, resolution)) | (gain < TUNING.stall_gain * eps)
+    searching = stalled & (memory.width == TUNING.widest) & ~found.full
+    shortfall = jnp.maximum(visible / near, by_chance / rival)
+    unresolved = searching & (shortfall > 1)
+    too_few = (TUNING.points_per_term * found.live > size) | (samples * eps < TUNING.points_per_eps)
+    undersampled = too_few & ~found.exact
+    perfect = (found.loss < eps / 2) & ~undersampled
 
     # A heavy bucket is a set that growth cannot reach, or an accident that a larger pool removes.
-    peak = jnp.abs(found.peaks.values[0]) - found.pressure
-    by_chance = found.noise * COSETS**0.5 * (noise_ceiling(size) + 0.5)
-    trying = searching & ~perfect & (last.tries < _TRIES_PER_PEAK)
-    heavy = trying & (peak > jnp.maximum(by_chance, target))
+    # One as large as `costly` can cost eps, or be a rival's. Smaller ones are left once there is little to gain.
+    costly, little_to_gain = jnp.minimum(1.5 * eps, rival / 2), (found.error < eps / 2) & (found.loss < 3 * eps)
+    peak = found.peak - found.multiplier
+    bar = jnp.maximum(by_chance, jnp.where(little_to_gain, costly, jnp.minimum(near, rival / 2)))
+    trying = searching & ~perfect & (memory.tries < TUNING.tries_per_peak)
+    heavy = trying & (peak > bar)
     # Two cosets may both miss a small subcube. Then only the other two see what is wrong there.
-    suspect = heavy | (trying & (found.peak_in_two - found.pressure > 2 * jnp.maximum(by_chance, target)))
-    queries_left = calls_left.astype(jnp.float32) * batch
-    prefix = decoding.prefix_length(found.peaks, survey.spread, last.tries // 2)
-    cost = prefix.astype(jnp.float32) * decoding.least_tests(n)
-    cut = (cost > queries_left) & (prefix > WORD)  # a doubtful decoding is better than none
-    prefix, cost = jnp.where(cut, prefix // 2, prefix), jnp.where(cut, cost / 2, cost)
-    affordable_size = jnp.minimum(size // batch + calls_left // COSETS, largest // batch) * batch
-    can_enlarge = (affordable_size > size) & ~found.exact
-    last_chance = ~can_enlarge | (cost + pool.samples > queries_left)
-    its_turn = ~last.decode & ((cost <= pool.samples) | (~blurred & (last.tries > 0)))
-    # One such term can cost eps. And a Boolean function in the ball may have no coefficient above 1 / t.
-    worth_it = (peak > jnp.minimum(1.5 * goal.eps, 1 / leaves)) | (cost <= 2 * pool.samples)
-    wants_decoding = heavy & worth_it & (its_turn | last_chance)
-    decode = wants_decoding & (cost <= queries_left)
+    suspect = heavy | (trying & (found.peak_in_two - found.multiplier > 2 * bar))
+    affordable = jnp.minimum(left // (COSETS * grain) * grain, most - size)
+    can_enlarge, cost = (affordable > 0) & ~found.exact, found.decoding_cost
+    timely = (memory.last != Action.DECODE.value) & ((cost <= samples) | (~unresolved & (memory.tries > 0)))
+    last_chance = ~can_enlarge | (cost + samples > queries_left)
+    wants_decoding = heavy & ((peak > costly) | (cost <= 2 * samples)) & (timely | last_chance) & jnp.isfinite(cost)
 
-    # A perfect fit may be to the accidents of a few cosets, so it has to survive new points.
-    solved = perfect & (last.confirming | ~can_enlarge)
-    wants_samples = ~decode & (blurred | crowded | suspect | perfect)
-    factor = jnp.where(crowded | suspect, 2, jnp.clip(1.1 * (visible / target) ** 2, 1.25, 2))
-    wanted_size = jnp.ceil(size.astype(jnp.float32) * factor / batch).astype(jnp.int32) * batch
-    enlarge = wants_samples & can_enlarge
-
-    idle = stalled & ~decode & ~enlarge
-    narrowest = jnp.minimum(2 * goal.eps, WIDEST)
-    over = solved | (idle & (last.width <= narrowest))
-
-    unpaid = idle & (blurred | crowded)
-    out_of_queries = (idle & wants_decoding) | (unpaid & (calls_left < COSETS))
-    gain_refused = found.promise**2 / (2 * jnp.maximum(survey.curvature, 1))
-    out_of_room = unpaid | (idle & found.full & (gain_refused > goal.eps / 2))
-    verdict = jnp.where(out_of_room, Status.CAPACITY_FULL.value, last.verdict)
-    verdict = jnp.where(
-        out_of_queries | (last.verdict == Status.BUDGET_SPENT.value), Status.BUDGET_SPENT.value, verdict
+    facts = Facts(
+        solved=perfect & (memory.confirming | ~can_enlarge),
+        can_decode=wants_decoding & (cost <= queries_left),
+        wants_points=unresolved | undersampled | suspect | perfect,
+        can_enlarge=can_enlarge,
+        stalled=stalled,
+        narrowest=memory.width <= 2 * eps,
     )
-    verdict = jnp.where(solved, Status.CONVERGED.value, verdict)
-    orders = Orders(
-        pool_size=jnp.where(enlarge, jnp.minimum(wanted_size, affordable_size), size),
-        decode=decode,
-        peaks=found.peaks,
-        prefix=prefix,
-        width=jnp.where(idle, jnp.maximum(last.width / _NARROWING, narrowest), last.width),
-        loss_to_beat=jnp.where(stalled | enlarge, jnp.inf, survey.smooth_loss),
-        tries=jnp.where(~stalled & jnp.isfinite(gain), 0, last.tries + (decode | suspect & ~blurred)),
+    action = first_that_holds(TRANSITIONS, facts)
+    decoding, enlarging = action == Action.DECODE.value, action == Action.ENLARGE.value
+    factor = jnp.where(undersampled | suspect, 2, jnp.clip(1.1 * shortfall**2, 1.25, 2))
+    more = jnp.minimum(jnp.ceil(points * (factor - 1) / grain).astype(jnp.int32) * grain, affordable)
+
+    giving_up = stalled & ~decoding & ~enlarging & ~facts.solved
+    lacks_points = giving_up & (unresolved | undersampled)
+    out_of_queries = (giving_up & wants_decoding) | (lacks_points & (size < most))
+    gain_refused = found.new_norm**2 / (2 * jnp.maximum(found.curvature, 1))
+    out_of_room = lacks_points | (giving_up & found.full & (gain_refused > eps / 2))
+    verdict = jnp.where(out_of_room, np.int32(Status.CAPACITY_FULL), np.int32(Status.CONVERGED))
+    narrower, tried = jnp.maximum(memory.width / TUNING.narrowing, 2 * eps), decoding | (suspect & ~unresolved)
+    memory = Memory(
+        aim=eps,
+        width=jnp.where(action == Action.NARROW.value, narrower, memory.width),
+        loss_to_beat=jnp.where(stalled | enlarging, jnp.inf, found.smooth_loss),
+        tries=jnp.where(~stalled & jnp.isfinite(gain), 0, memory.tries + tried.astype(jnp.int32)),
+        last=action,
         confirming=perfect,
-        verdict=verdict,
     )
-    return orders, jnp.where(over, verdict, RUNNING)
+    return action, more, memory, jnp.where(out_of_queries, np.int32(Status.BUDGET_SPENT), verdict)

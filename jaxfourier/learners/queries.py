@@ -1,30 +1,34 @@
-"""`query_learn`: the sign of what the lean search finds, accepted once fresh points show that it is good enough."""
+"""`query_learn`: the sign of what `km`'s search finds, accepted once fresh points show that it is good enough."""
 
+import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, ClassVar
 
 import jax
+from jax.scipy.special import ndtri
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32
+from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_integer, check_key, check_untraced
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.driver import Driver, driven
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.learner import END, Batch, Budget, Phase, Request, own_key
+from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_readable, pytree
-from jaxfourier.core.sizes import power_below
+from jaxfourier.core.run import run
+from jaxfourier.core.sizes import power_above, round_up
 from jaxfourier.core.status import RUNNING, Status, status_name
-from jaxfourier.kernels.bits import WORD
+from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.learners.measuring import measure, room_for, samples_for_interval
-from jaxfourier.learners.method import Goal, Measured, Measuring, unmeasured
-from jaxfourier.learners.rounding import classify
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.search.lean.policy import Aim
-from jaxfourier.search.lean.proof import Risk
-from jaxfourier.search.lean.search import FINEST_THETA, MOST_WORDS, LeanSearch, State
+from jaxfourier.search.km.policy import Goal
+from jaxfourier.search.km.proof import Risk
+from jaxfourier.search.km.search import FINEST_THETA, Search, State
+from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, Tally, fresh_points, most_samples, samples_for_interval, samples_wanted
+from jaxfourier.stats.rounding import classify
 
 _POINTS_PER_SIZE = 32  # over eps: about what learning each leaf or term takes
 _ASSUMED_SIZE = 64  # where none is given; it only sets the room, and with that the default budget
@@ -90,96 +94,88 @@ def query_learn(
         theta = eps / (4 * check_integer("leaves", 1 if leaves is None else leaves, 1))
     else:
         theta = math.sqrt(eps / (6 * check_integer("terms", terms, 1)))
-    sizes, words = _plan(oracle.n, eps, delta, leaves or terms, max_queries)
-    goal = Goal(jnp.float32(1), jnp.float32(eps), jnp.float32(delta))
-    aim = Aim(jnp.float32(max(theta, FINEST_THETA)), goal.delta, jnp.int32(words))
-    fit, ledger = _run(sizes, oracle, check_key(key), goal, aim, np.bool(leaves is None and terms is None))
-    ledger.raise_if_bad()
-    return replace(fit, polynomial=replace(fit.polynomial, names=oracle.names))
-
-
-@dataclass(frozen=True)
-class _Sizes:
-    search: LeanSearch
-    test: Measuring
-
-
-def _plan(n: int, eps: float, delta: float, size: int | None, max_queries: int | None) -> tuple[_Sizes, int]:
-    """The sizes, and the budget in words, without the last test."""
-    points = _POINTS_PER_SIZE * (size or _ASSUMED_SIZE) / eps
-    if max_queries is None:
-        search = LeanSearch.sized(n, points)
-        return _Sizes(search, room_for(eps, delta / 1000, 256)), search.coset // WORD
-    budget = check_budget(max_queries, 2 * WORD, "it cannot both fit a hypothesis and test it")
-    batch = min(max(power_below(budget / 16), WORD), 256)
-    calls = min(-(-samples_for_interval(eps, delta / 1000) // batch), max(budget // (2 * batch), 1))
-    sizes = _Sizes(LeanSearch.sized(n, max(points, budget)), room_for(eps, delta / 1000, batch, calls))
-    return sizes, min((budget - sizes.test.most_samples) // WORD, MOST_WORDS)
+    # Each test has a smaller share of delta, so there is room for one with a thousandth.
+    points, samples = _POINTS_PER_SIZE * (leaves or terms or _ASSUMED_SIZE) / eps, most_samples(eps, delta / 1000)
+    if max_queries is not None:
+        budget = check_budget(max_queries, 2 * WORD, "it cannot both fit a hypothesis and test it")
+        points, samples = max(points, budget), min(samples_for_interval(eps, delta / 1000), budget // 2 // WORD * WORD)
+    samples = min(round_up(samples, WORD), MOST_SAMPLES)
+    learner = QueryLearner.sized(oracle.n, points, None, is_tracing(), most_samples=power_above(samples))
+    numbers: Any = *np.float32([max(theta, FINEST_THETA), delta, 1]), np.int32(oracle.n), np.int32(samples)
+    goal = Goal(*numbers), np.float32(eps), np.bool(leaves is None and terms is None)
+    return run(learner, oracle, check_key(key), goal, learner.largest_coset + samples if max_queries is None else budget)
 
 
 @pytree
-class _Run:
-    search: State
-    ledger: Ledger
-    aim: Aim
+class Testing:
+    key: Array
+    eps: Float[Array, ""]
+    doubling: Bool[Array, ""]  # the size is unknown, so theta is halved whenever the search is done
     tests: Int32[Array, ""]
-    tested: Measured
-    status: Int32[Array, ""]
+    tally: Tally
+    measured: Measured
+    status: Int32[Array, ""]  # unless the test passes
+    then: Request  # what the search wanted
 
 
-@driven
-def _run(sizes: _Sizes, driver: Driver, key: Array, goal: Goal, aim: Aim, doubling: Array) -> tuple[QueryFit, Ledger]:
-    label_key, search_key, test_key = (jax.random.fold_in(key, ~np.uint32(i)) for i in range(3))
+@dataclass(frozen=True, kw_only=True)
+class QueryLearner(Search):
+    """The search's phases, with a test after any that leaves a promising model, or that would end the run."""
 
-    def test(run: _Run) -> _Run:
-        risk, hypothesis = Risk.of_attempt(goal.delta, run.tests), _hypothesis(run.search)
-        key, room = jax.random.fold_in(test_key, run.tests), sizes.test
-        tested, ledger = measure(
-            driver, run.ledger, key, replace(goal, delta=risk.delta), hypothesis, room, room.most_calls
-        )
-        cost = ((ledger.queries.low - run.ledger.queries.low) // WORD).astype(jnp.int32)
-        status = jnp.where(tested.error_interval[1] <= goal.eps, Status.CONVERGED.value, run.status)
-        return _Run(
-            run.search,
-            ledger,
-            replace(run.aim, words=run.aim.words - cost),
-            run.tests + 1,
-            tested,
-            ledger.verdict(status),
-        )
+    most_samples: int
 
-    def step(run: _Run) -> _Run:
-        search, ledger = sizes.search.step(driver, run.ledger, search_key, run.aim, run.search)
-        run, worth_testing = _review(replace(run, search=search, ledger=ledger), goal, doubling, sizes.test)
-        return driver.when(worth_testing, test, run)
+    def start(self, key: Array, goal: Any) -> tuple[State, Request]:
+        (state, request), unknown = super().start(key, goal[0]), Measured.unproved(jnp.float32(0.5), jnp.float32(1))
+        testing = Testing(own_key(key, 2), *goal[1:], jnp.int32(0), Tally.empty(), unknown, state.status, request)
+        return replace(state, testing=testing), request
 
-    start = sizes.search.start()
-    first = _Run(start, Ledger.open(label_key), aim, jnp.int32(0), _hypothesis(start), jnp.int32(RUNNING))
-    run = driver.loop(lambda run: run.status == RUNNING, step, first)
-    best = run.tested
-    return QueryFit(best.polynomial, best.error, best.error_interval, run.ledger.queries, run.status), run.ledger
+    def goal_of(self, state: State) -> Any:
+        return state.goal, state.testing.eps, state.testing.doubling
+
+    def finish(self, state: State, queries: QueryCount, n: int, names: tuple[str, ...] | None) -> QueryFit:
+        measured, p = state.testing.measured, replace(state.model.polynomial, n=n, names=names)
+        if not is_tracing() and int(state.testing.status) == RUNNING:  # stopped, with this model untested
+            measured = Measured.unproved(state.residual.wrong_signs, measured.loss)
+            state = replace(state, testing=replace(state.testing, status=jnp.int32(Status.BUDGET_SPENT)))
+        return QueryFit(p, measured.error, measured.error_interval, queries, state.testing.status)
+
+    def _review(self, state: State, budget: Budget, step: Callable[..., tuple[State, Request]]) -> tuple[State, Request]:
+        state, request = step(self, state, budget)
+        goal, testing = state.goal, state.testing
+        finished = state.status == Status.CONVERGED.value
+        double = finished & testing.doubling & (goal.theta > FINEST_THETA)
+        status = jnp.where(double, RUNNING, jnp.where(finished, np.int32(Status.STEP_LIMIT), state.status))
+        request = jnp.where(double, self.request("learn"), request)
+        # On the points of the fit the signs look better than they are, unless those far outnumber the terms.
+        count, live = state.gathered.answers.count.astype(jnp.float32), state.model.live.astype(jnp.float32)
+        likely_error = state.residual.wrong_signs * (1 + 16 * live / count) + 2 / count
+        affordable = budget.left - goal.reserve - request[1] >= goal.reserve
+        promising = (likely_error <= testing.eps / 2) & affordable & (step is Search.phases["learn"].step)
+        wanted = samples_wanted(testing.eps, -ndtri(self._risk(state) / 2), jnp.float32(0))
+        test = self.request("test", jnp.minimum(WORD * jnp.ceil(wanted / WORD), goal.reserve.astype(jnp.float32)))
+        goal = replace(goal, theta=jnp.where(double, goal.theta / 2, goal.theta))
+        state = replace(state, goal=goal, testing=replace(testing, status=status, then=request))
+        return state, jnp.where(promising | (request[0] == END), test, request)
+
+    def _risk(self, state: State) -> Array:
+        return Risk.of_attempt(state.goal.delta, state.testing.tests).delta
+
+    def _test_points(self, state: State, first: Array) -> Points:
+        return fresh_points(jax.random.fold_in(state.testing.key, state.testing.tests), first, self.n, self.batch)
+
+    def _score(self, state: State, testing: Testing, batch: Batch) -> Testing:
+        return replace(testing, tally=testing.tally.add(state.model.polynomial, jnp.float32(0), batch))
+
+    def _test(self, state: State, budget: Budget) -> tuple[State, Request]:
+        testing, measured = state.testing, state.testing.tally.measured(self._risk(state), self.most_samples)
+        passed = measured.error_interval[1] <= testing.eps
+        status = jnp.where(passed, np.int32(Status.CONVERGED), testing.status)
+        testing = replace(testing, tests=testing.tests + 1, tally=Tally.empty(), measured=measured, status=status)
+        return replace(state, testing=testing), jnp.where(passed, self.request(None), testing.then)
+
+    phases: ClassVar = {**Search.phases, "test": Phase(_test, _test_points, _score, "testing")}
 
 
-def _hypothesis(search: State) -> Measured:
-    return unmeasured(search.model.polynomial, jnp.float32(0), jnp.float32(0), jnp.float32(1))
-
-
-@jax.jit(static_argnums=3)
-def _review(run: _Run, goal: Goal, doubling: Array, room: Measuring) -> tuple[_Run, Array]:
-    """After a step of the search: the run's status, unless a test passes, and whether to test."""
-    search, aim = run.search, run.aim
-    finished = search.status == Status.CONVERGED.value
-    double = finished & doubling & (aim.theta > FINEST_THETA)
-    status = jnp.where(double, RUNNING, jnp.where(finished, Status.STEP_LIMIT.value, search.status))
-    # On the points of the fit the signs look better than they are, unless those far outnumber the terms.
-    count = search.answers.count.astype(jnp.float32)
-    likely_error = search.misfit.wrong_signs * (1 + 16 * search.model.live / count) + 2 / count
-    affordable = aim.words - search.memory.words - search.request.count // WORD >= room.most_samples // WORD
-    promising = search.learned & (likely_error <= goal.eps / 2) & affordable
-    run = replace(
-        run,
-        search=replace(search, status=jnp.where(double, RUNNING, search.status)),
-        aim=replace(aim, theta=jnp.where(double, aim.theta / 2, aim.theta)),
-        status=status,
-    )
-    return run, (promising | (status != RUNNING)) & ~run.ledger.bad
+for _name in "check", "scan", "learn":
+    _phase = Search.phases[_name]
+    QueryLearner.phases[_name] = replace(_phase, step=functools.partial(QueryLearner._review, step=_phase.step))

@@ -4,13 +4,14 @@ from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32
+from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import status_name
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.learners.rounding import classify
+from jaxfourier.proofs.words import proof_in_words
+from jaxfourier.stats.rounding import classify
 
 
 @pytree
@@ -29,6 +30,10 @@ class Fit:
     `error` and `loss` (`E|P - y|`) are measured on fresh points, or exactly in dense mode with fixed labels.
     `error_interval` is `(low, high)` and covers the true error with probability 1 - delta. `queries` counts
     every point asked, measuring included. Compare `status` with a `Status`.
+
+    No tree with t leaves has an error below `lower_bound`, which may be 0 without `prove=True`. `proved` says that
+    `high - lower_bound <= eps`, so the error is at most `opt_t + eps`. All of this holds together with probability
+    1 - delta.
     """
 
     polynomial: Polynomial
@@ -40,6 +45,8 @@ class Fit:
     steps: Int32[Array, "*runs"]
     status: Int32[Array, "*runs"]
     history: History
+    lower_bound: Float[Array, "*runs"]
+    proved: Bool[Array, "*runs"]
 
     def predict(self, x: Any) -> Float[Array, "..."]:
         """+1 or -1 at points `[..., n]`. Run axes lead."""
@@ -56,5 +63,5 @@ class Fit:
         return (
             f"Fit(error={self.error:.4f} in [{low:.4f}, {high:.4f}], loss={self.loss:.4f}, "
             f"terms={np.count_nonzero(self.polynomial.coefficients):,}, queries={self.queries:,}, "
-            f"status={status_name(self.status)})"
+            f"status={status_name(self.status)}; {proof_in_words(self.lower_bound, self.proved)})"
         )

@@ -6,38 +6,44 @@
 Both return the best iterate, rounded at its best threshold.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 import optax
-from jaxtyping import Array, Bool, Float, Int32
+from jaxtyping import Array, Float, Int32
 
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier import kernels
+from jaxfourier.core.learner import Batch, Budget, Phase, Request
 from jaxfourier.core.pytree import pytree
-from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.fourier.polynomial import Polynomial, align, from_spectrum, keep_largest, zero
-from jaxfourier.fourier.transform import fwht
-from jaxfourier.learners.holdout import Holdout, Rating
-from jaxfourier.learners.method import Goal, Measured, Measuring, Report, unmeasured
-from jaxfourier.learners.update import projected_step
-from jaxfourier.search.exact import analyse, read_cube
-from jaxfourier.search.plain import Search, Signal
+from jaxfourier.core.status import Status
+from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial, align, from_spectrum, keep_largest, slots_in_use, zero
+from jaxfourier.fourier.projection import projected_step
+from jaxfourier.fourier.transform import analyse, fwht
+from jaxfourier.kernels.bits import WORD
+from jaxfourier.learners.method import Goal, Method, State, two_keys
+from jaxfourier.search.coset import bucket, coset_points, hash_sets, sign, whole_cube
+from jaxfourier.search.exact import EXACT_SUM, add_to_table, cube_points
+from jaxfourier.search.textbook import ExactSearch, HashedSearch, Rounds, Search, keep_large
+from jaxfourier.stats.measuring import fresh_points
+from jaxfourier.stats.rounding import best_threshold, tally
 
 
-def subgradient(values: Array, labels: Array) -> Array:
-    """Of `E|P - y|`. The sign is taken for each query: with random labels, the sign of the mean is wrong."""
-    return jnp.sign(values - labels)
+def subgradient(values: Array, means: Array) -> Array:
+    """Of `E|P - y|`, for labels with these means. The sign is taken for each label: that of the mean is wrong."""
+    return ((1 + means) * jnp.sign(values - 1) + (1 - means) * jnp.sign(values + 1)) / 2
 
 
 def dense_step(
-    optimizer: optax.GradientTransformation, memory: Any, p: Polynomial, labels: Array, t: Array
+    optimizer: optax.GradientTransformation, memory: Any, p: Polynomial, g: Polynomial, t: Array
 ) -> tuple[Polynomial, Any]:
     """`P <- proj(P - eta * g)`."""
-    g = analyse(subgradient(fwht(p.coefficients), labels))
-    coefficients, memory = projected_step(optimizer, memory, p.coefficients, g, t)
+    coefficients, memory = projected_step(optimizer, memory, p.coefficients, g.coefficients, t)
     return replace(p, coefficients=coefficients), memory
 
 
@@ -52,20 +58,28 @@ def sparse_step(
 
 
 @pytree
-class State:
+class Own:
+    key: Array
     polynomial: Polynomial
     memory: Any  # the optimizer's
-    holdout: Holdout
+    holdout: Points | None  # that no iterate depends on, for choosing among them; None for the whole cube
     best: Polynomial
-    best_rating: Rating
-    steps: Int32[Array, ""]
-    overflowed: Bool[Array, ""]
+    rating: Float[Array, "3"]  # its threshold, error and loss
+    rounds: Rounds | None
+    candidates: Any  # from those rounds: sets, and their number
+    passes: Int32[Array, ""]  # over the cube, in this step
+    table: Float[Array, " length"]  # the sum of those
 
 
-@dataclass(frozen=True)
-class Textbook:
-    n: int
-    step_limit: int
+@pytree
+class Answers:
+    holdout: Float[Array, " count"]
+    table: Float[Array, " length"]  # on the cube, or on a coset
+    sums: Float[Array, " candidates"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Textbook(Method):
     eta: float | optax.Schedule
     search: Search | None  # the inner KM; None for the dense loop
     outer_theta: float
@@ -73,55 +87,173 @@ class Textbook:
     holdout_size: int
     thresholds: int
     proven: bool  # the theorem picks the iterate by its error, and its last step ends a complete run
-    measuring: Measuring
+    random: bool = True
 
-    def start(self, driver: Driver, ledger: Ledger, key: Array, goal: Goal) -> tuple[State, Ledger]:
-        if self._knows_table(driver):
-            table, ledger = read_cube(driver, ledger)
-            holdout = Holdout(None, table)
-        else:
-            holdout, ledger = Holdout.draw(driver, ledger, key, self.holdout_size)
-        p = zero(self.n, self.capacity) if self.search else from_spectrum(jnp.zeros(1 << self.n, jnp.float32))
-        memory = optax.sgd(self.eta).init(p.coefficients)
-        return State(p, memory, holdout, p, holdout.rate(p, self.thresholds), jnp.int32(0), jnp.bool(False)), ledger
+    @property
+    def knows_table(self) -> bool:
+        return self.search is None and not self.random
 
-    def step(
-        self, driver: Driver, ledger: Ledger, key: Array, goal: Goal, state: State
-    ) -> tuple[State, Ledger, Report]:
-        answer: Polynomial | Array
+    @property
+    def optimizer(self) -> optax.GradientTransformation:
+        return optax.sgd(self.eta)
+
+    @property
+    def _hashed(self) -> HashedSearch | None:
+        return self.search if isinstance(self.search, HashedSearch) else None
+
+    @property
+    def _passes(self) -> int:
+        return self.search.passes if isinstance(self.search, ExactSearch) and self.random else 1
+
+    @property
+    def phases(self) -> Mapping[str, Phase]:  # type: ignore[override]
+        return {**({} if self.knows_table else _HOLDOUT), **(_HASHING if self._hashed else _CUBE), **Method.ending}
+
+    def suited_to(self, random: bool, traced: bool) -> Self:
+        return replace(self, random=random)
+
+    def start(self, key: Array, goal: Goal) -> tuple[State, Request]:
+        key, measuring_key = two_keys(key)
+        holdout_key, key = jax.random.split(key)
+        search = self._hashed
+        table = jnp.zeros(search.buckets if search else 1 << self.n, jnp.float32)
+        p = zero(self.n, self.capacity) if self.search else from_spectrum(table)
+        holdout = None if self.knows_table else Points.uniform(holdout_key, self.n, self._holdout_room)
+        rounds = search and search.blank()
+        none = zero(self.n, search.rounds * search.capacity if search else 1)
+        memory, rating = self.optimizer.init(p.coefficients), jnp.float32([0, 1, jnp.inf])
+        own = Own(key, p, memory, holdout, p, rating, rounds, (none.sets, jnp.int32(0)), jnp.int32(0), table)
+        state = self.first_state(measuring_key, goal, own, Answers(jnp.zeros(self._holdout_room, "f4"), table, none.coefficients))
+        return state, self._first_request(state) if self.knows_table else self.request("holdout", self.holdout_size)
+
+    def polynomial(self, state: State) -> Polynomial:
+        return state.own.best
+
+    def rate(self, state: State) -> tuple[Array, Array, Array]:
+        return tuple(state.own.rating)  # type: ignore[return-value]
+
+    @property
+    def _holdout_room(self) -> int:
+        return -(-self.holdout_size // self.batch) * self.batch
+
+    def _holdout_points(self, state: State, first: Array) -> Points:
+        return Points(jax.lax.dynamic_slice_in_dim(state.own.holdout.words, first // WORD, self.batch // WORD, 1), self.batch)
+
+    def _add_to_holdout(self, state: State, answers: Answers, batch: Batch) -> Answers:
+        return replace(answers, holdout=add_to_table(self, state, answers.holdout, batch))
+
+    def _begin(self, state: State, budget: Budget) -> tuple[State, Request]:
+        return self._keep_best(state, state.own.polynomial)[0], self._first_request(state)
+
+    def _first_request(self, state: State) -> Request:
+        if self._hashed:
+            return self.request("hash", self._hashed.buckets)
+        return self.request("cube", self._next_passes(state) << self.n)
+
+    def _next_passes(self, state: State) -> Array:
+        return jnp.minimum(min(self._passes, 2**31 - 1) - state.own.passes, max(EXACT_SUM >> self.n, 1))
+
+    def _add_to_table(self, state: State, answers: Answers, batch: Batch) -> Answers:
+        return replace(answers, table=add_to_table(self, state, answers.table, batch))
+
+    def _read_cube(self, state: State, budget: Budget) -> tuple[State, Request]:
+        own = replace(state.own, passes=state.own.passes + self._next_passes(state), table=state.own.table + state.answers.table)
+        state = replace(state, own=own, answers=replace(state.answers, table=own.table * 0))
+        return state, jnp.where(own.passes < self._passes, self._first_request(state), self.request("step"))
+
+    def _step_on_cube(self, state: State, budget: Budget) -> tuple[State, Request]:
+        if self.knows_table:  # P = 0 competes too
+            state = self._keep_best(state, state.own.polynomial)[0]
+        g = from_spectrum(self._gradient(state, whole_cube(self.n), state.own.table / self._passes))
+        state, request = self._step(state, budget, keep_large(g, self.search.theta, self.search.capacity) if self.search else g)
+        if self.knows_table:
+            return state, jnp.where(state.steps < self.step_limit, self.request("step"), request)
+        state = replace(state, own=replace(state.own, passes=jnp.int32(0), table=state.own.table * 0))
+        return state, jnp.where(state.steps < self.step_limit, self._first_request(state), request)
+
+    def _gradient(self, state: State, coset: Array, means: Array) -> Array:
+        """The buckets of g on a coset."""
+        p, table = state.own.polynomial, state.own.polynomial.coefficients
         if self.search:
-            answer, ledger = self.search.run(driver, ledger, key, Signal(state.polynomial, subgradient))
+            hashes = hash_sets(coset, p.sets)
+            table = jnp.zeros_like(means).at[bucket(hashes, len(means))].add(p.coefficients * sign(hashes))
+        return analyse(subgradient(fwht(table), means))
+
+    def _step_key(self, state: State, purpose: int) -> Array:
+        return jax.random.fold_in(state.own.key, 2 * state.steps + purpose)
+
+    def _coset(self, state: State) -> Array:
+        assert self._hashed
+        return self._hashed.coset(self._step_key(state, 0), state.own.rounds)
+
+    def _coset_points(self, state: State, first: Array) -> Points:
+        return coset_points(self._coset(state), first, self.batch)
+
+    def _read_coset(self, state: State, budget: Budget) -> tuple[State, Request]:
+        search = self._hashed
+        assert search
+        rounds = search.read(state.own.rounds, self._gradient(state, self._coset(state), state.answers.table))
+        state = replace(state, own=replace(state.own, rounds=rounds), answers=replace(state.answers, table=state.own.table))
+        more = rounds.cosets < search.rounds * (self.n + 1)
+        return state, jnp.where(more, self._first_request(state), self.request("candidates"))
+
+    def _list_candidates(self, state: State, budget: Budget) -> tuple[State, Request]:
+        search = self._hashed
+        assert search
+        own = replace(state.own, candidates=search.candidates(state.own.rounds), rounds=search.blank())
+        return replace(state, own=own), self.request("estimate", search.samples)
+
+    def _sample_points(self, state: State, first: Array) -> Points:
+        return fresh_points(self._step_key(state, 1), first, self.n, self.batch)
+
+    def _add_to_sums(self, state: State, answers: Answers, batch: Batch) -> Answers:
+        p = state.own.polynomial
+        g = subgradient(evaluate(p.sets, p.coefficients, batch.points, slots_in_use(p)), batch.labels)
+        return replace(answers, sums=answers.sums + kernels.correlate(*state.own.candidates, batch.points.words, g))
+
+    def _step_on_estimates(self, state: State, budget: Budget) -> tuple[State, Request]:
+        search = self._hashed
+        assert search
+        g = Polynomial(state.own.candidates[0], state.answers.sums / search.samples, self.n)
+        state = replace(state, answers=replace(state.answers, sums=state.answers.sums * 0))
+        state, request = self._step(state, budget, keep_large(g, search.theta, search.capacity))
+        return state, jnp.where(state.steps < self.step_limit, self._first_request(state), request)
+
+    def _step(self, state: State, budget: Budget, g: Polynomial) -> tuple[State, Request]:
+        own, t = state.own, state.goal.t
+        if self.search:
+            p, memory = sparse_step(self.optimizer, own.memory, own.polynomial, g, t, self.outer_theta)
         else:
-            answer, ledger = (state.holdout.labels, ledger) if self._knows_table(driver) else read_cube(driver, ledger)
-        state, report = self._advance(state, answer, goal.t)
-        return state, ledger, report
-
-    def best(self, state: State) -> Measured:
-        return unmeasured(state.best, **vars(state.best_rating))
-
-    def room_to_measure(self, driver: Driver, ledger: Ledger) -> tuple[Measuring, int] | None:
-        return None if self._knows_table(driver) else (self.measuring, self.measuring.most_calls)
-
-    def _knows_table(self, driver: Driver) -> bool:
-        return self.search is None and not driver.oracle.random
-
-    @jax.jit(static_argnums=0)
-    def _advance(self, state: State, answer: Polynomial | Float[Array, " length"], t: Array) -> tuple[State, Report]:
-        optimizer = optax.sgd(self.eta)
-        if isinstance(answer, Polynomial):
-            p, memory = sparse_step(optimizer, state.memory, state.polynomial, answer, t, self.outer_theta)
-        else:
-            p, memory = dense_step(optimizer, state.memory, state.polynomial, answer, t)
+            p, memory = dense_step(self.optimizer, own.memory, own.polynomial, g, t)
         terms = jnp.count_nonzero(p.coefficients).astype(jnp.int32)
         p = keep_largest(p, self.capacity) if self.search else p
+        state, loss = self._keep_best(replace(state, own=replace(own, polynomial=p, memory=memory)), p)
+        overflowed = (state.verdict == Status.CAPACITY_FULL.value) | (terms > self.capacity)
+        complete = np.int32(Status.CONVERGED if self.proven else Status.STEP_LIMIT)
+        state = replace(state, verdict=jnp.where(overflowed, np.int32(Status.CAPACITY_FULL), complete))
+        return self.note(state, budget, loss, terms), self.request("round")
 
-        rating, to_beat = state.holdout.rate(p, self.thresholds), state.best_rating
-        better = rating.error < to_beat.error if self.proven else rating.loss < to_beat.loss
-        best, best_rating = jax.tree.map(lambda a, b: jnp.where(better, a, b), (p, rating), (state.best, to_beat))
+    def _keep_best(self, state: State, p: Polynomial) -> tuple[State, Array]:
+        own = state.own
+        if own.holdout is None:
+            values, labels = fwht(p.coefficients), own.table
+        else:
+            values = evaluate(p.sets, p.coefficients, own.holdout, slots_in_use(p))[: self.holdout_size]
+            labels = state.answers.holdout[: self.holdout_size]
+        threshold, error = best_threshold(tally(values, labels, self.thresholds), len(values))
+        rating = jnp.stack([threshold, error, jnp.abs(values - labels).mean()])
+        better = (rating < own.rating)[1 if self.proven else 2]
+        best, best_rating = jax.tree.map(lambda new, old: jnp.where(better, new, old), (p, rating), (own.best, own.rating))
+        return replace(state, own=replace(own, best=best, rating=best_rating)), rating[2]
 
-        overflowed = state.overflowed | (terms > self.capacity)
-        complete = Status.CONVERGED if self.proven else Status.STEP_LIMIT
-        ending = jnp.where(overflowed, Status.CAPACITY_FULL.value, complete.value)
-        status = jnp.where(state.steps + 1 == self.step_limit, ending, RUNNING).astype(jnp.int32)
-        after = State(p, memory, state.holdout, best, best_rating, state.steps + 1, overflowed)
-        return after, Report(status, rating.loss, terms)
+
+_HOLDOUT = {"holdout": Phase(Textbook._begin, Textbook._holdout_points, Textbook._add_to_holdout, "answers")}
+_CUBE = {
+    "cube": Phase(Textbook._read_cube, cube_points, Textbook._add_to_table, "answers"),
+    "step": Phase(Textbook._step_on_cube),
+}
+_HASHING = {
+    "hash": Phase(Textbook._read_coset, Textbook._coset_points, Textbook._add_to_table, "answers"),
+    "candidates": Phase(Textbook._list_candidates),
+    "estimate": Phase(Textbook._step_on_estimates, Textbook._sample_points, Textbook._add_to_sums, "answers"),
+}

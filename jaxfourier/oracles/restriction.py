@@ -11,7 +11,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.bits import spread
+from jaxfourier.kernels.bits import spread
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.derived import DerivedOracle

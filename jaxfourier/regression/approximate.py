@@ -9,8 +9,7 @@ from jaxtyping import Array
 
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_untraced
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core.asking import Asker
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.points import Points
@@ -109,9 +108,5 @@ def _batches(bits: np.ndarray) -> Iterator[np.ndarray]:
 
 
 def _ask(key: Array, oracle: Oracle, batches: Iterable[np.ndarray]) -> np.ndarray:
-    driver, ledger, answers = Driver(oracle), Ledger.open(key, bound=math.inf), []
-    for bits in batches:
-        values, ledger = driver.ask(ledger, Points.from_array(bits))
-        ledger.raise_if_bad()
-        answers.append(np.asarray(values))
-    return np.concatenate(answers)
+    asker = Asker(key, oracle, bound=math.inf)
+    return np.concatenate([np.asarray(asker.ask(Points.from_array(bits))) for bits in batches])

@@ -12,21 +12,10 @@ import numpy as np
 from jaxtyping import Array, Float, Int32, UInt32
 
 from jaxfourier import kernels
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
-from jaxfourier.core.sizes import power_below
-from jaxfourier.kernels.bits import (
-    WORD,
-    parity,
-    signs,
-    spread,
-    unpack,
-    words_for,
-)
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
+from jaxfourier.kernels.bits import TOP_BIT, WORD, parity, signs, spread, words_for
 
-OFFSET = np.uint32(1 << 31)
 Coset = UInt32[Array, " n"]
 
 # Row m: the parities of m & l for the 32 points l of one word.
@@ -38,11 +27,11 @@ def random_coset(key: Array, n: int) -> Coset:
     return jax.random.bits(key, (n,), jnp.uint32)
 
 
-def without_repeats(cosets: UInt32[Array, "*cosets n"]) -> UInt32[Array, "*cosets n"]:
+def without_repeats(cosets: UInt32[Array, "n cosets"]) -> UInt32[Array, "n cosets"]:
     """Random cosets changed so that their first 2**n points all differ. Sets then collide no more often."""
     # M in echelon form: variable k has bit k as its highest.
-    leading = np.array([1 << k if k < 31 else 0 for k in range(cosets.shape[-1])], np.uint32)
-    return cosets & (OFFSET | (leading - np.uint32(1))) | leading
+    leading = np.array([[1 << k if k < 31 else 0] for k in range(len(cosets))], np.uint32)
+    return cosets & (TOP_BIT | (leading - np.uint32(1))) | leading
 
 
 def whole_cube(n: int) -> Coset:
@@ -50,37 +39,32 @@ def whole_cube(n: int) -> Coset:
     return jnp.uint32(1) << jnp.arange(n, dtype=jnp.uint32)
 
 
-def points_at(coset: Coset, starts: UInt32[Array, " words"]) -> UInt32[Array, "n words"]:
-    """For each start, a multiple of 32, the word that holds the 32 points from there."""
-    return jnp.asarray(_WITHIN_WORD)[coset % WORD, None] ^ spread(parity(coset[:, None] & (starts | OFFSET)))
+def points_at(cosets: UInt32[Array, "n words"], starts: Int32[Array, " words"]) -> Points:
+    """For each word, the 32 points of its coset from its start, a multiple of 32. One coset may serve all words."""
+    within = jnp.asarray(_WITHIN_WORD).at[cosets % WORD].get(mode="promise_in_bounds")
+    return Points(within ^ spread(parity(cosets & (starts.astype(jnp.uint32) | TOP_BIT))), WORD * len(starts))
 
 
-@jax.jit(static_argnums=2)
-def coset_points(coset: Coset, batch: Array, count: int) -> Points:
-    """The points numbered from `batch * count` up to `(batch + 1) * count`."""
-    starts = batch.astype(jnp.uint32) * count + WORD * jnp.arange(words_for(count), dtype=jnp.uint32)
-    return Points(points_at(coset, starts), count)
+def coset_points(coset: Coset, first: Array | int, count: int) -> Points:
+    """`count` points, numbered from `first`, a multiple of 32."""
+    starts = first + WORD * jnp.arange(words_for(count), dtype=jnp.int32)
+    return Points(points_at(coset[:, None], starts).words, count)
 
 
-def batch_size(n: int, count: int) -> int:
-    """How many of `count` points, a power of two, to ask at once: a cache's worth, in at most 256 calls."""
-    return min(count, max(power_below((1 << 18) / n), count // 256, WORD))
-
-
-def ask_coset(driver: Driver, ledger: Ledger, coset: Coset, size: int) -> tuple[Float[Array, " size"], Ledger]:
-    """The labels of the first `size` points, a power of two."""
-    batch = batch_size(len(coset), size)
-    return driver.ask_batches(ledger, lambda index: coset_points(coset, index, batch), size // batch, batch)
-
-
-def hash_sets(cosets: UInt32[Array, "*cosets n"], sets: Sets) -> UInt32[Array, "*cosets terms"]:
-    return kernels.xor_rows(sets, len(sets), cosets.reshape(-1, cosets.shape[-1]).T, dense=True).T.reshape(*cosets.shape[:-1], -1)
+def hash_sets(cosets: UInt32[Array, "n *cosets"], sets: Sets) -> UInt32[Array, "terms *cosets"]:
+    hashes = kernels.xor_rows(sets, len(sets), cosets.reshape(len(cosets), -1), dense=True)
+    return hashes.reshape(len(sets), *cosets.shape[1:])
 
 
 def bucket(hashes: UInt32[Array, "..."], buckets: Array | int) -> Int32[Array, "..."]:
     return (hashes & jnp.asarray(buckets - 1, jnp.uint32)).astype(jnp.int32)
 
 
-def sign_at(hashes: UInt32[Array, "..."], point: Array | int) -> Float[Array, "..."]:
-    """`chi_S` at a numbered point of the coset, from the hash of S."""
-    return signs(parity(hashes & (jnp.asarray(point, jnp.uint32) | OFFSET)))
+def sign(hashes: UInt32[Array, "..."]) -> Float[Array, "..."]:
+    """`chi_S` at the coset's first point, from the hash of S."""
+    return signs(hashes >= TOP_BIT)
+
+
+def noise_ceiling(estimates: Array | float) -> Array:
+    """How many standard errors the largest of that many estimates of zero reaches."""
+    return jnp.sqrt(2 * jnp.log(jnp.maximum(jnp.asarray(estimates, jnp.float32), 16)))

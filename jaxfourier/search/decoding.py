@@ -1,157 +1,164 @@
-"""Decoding: from a heavy bucket to the set that fills it.
+"""Decoding: from a heavy bucket of a coset to the set that fills it.
 
-Shifting a coset along variable i negates a bucket exactly when its set holds i. Only a prefix of the
-coset is asked again, just long enough for the bucket's size. With many variables, whole groups are ruled
-out first: redrawing a group at every point leaves a bucket standing only if its set avoids the group.
+Moving the coset along a direction negates a bucket if its set overlaps the direction oddly. The directions are the
+variables or, for small sets, the far fewer checks of a code. Each is asked on only a short stretch of the coset,
+where several heavy buckets collide. Their sizes are known, so their signs can still be told apart, by trying them
+all, as long as no two choices of signs give nearly one sum.
 """
 
-import math
-from collections.abc import Callable
+import itertools
+from dataclasses import dataclass
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
-from jaxfourier.kernels.bits import WORD, hashed_words, pack, parity, signs, spread
+from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
-from jaxfourier.search.coset import Coset, points_at
-from jaxfourier.search.pool import COSETS, Pool, Spectra
+from jaxfourier.fourier.transform import HIGHEST
+from jaxfourier.kernels.bits import TOP_BIT, WORD, pack, parity, signs, spread
+from jaxfourier.search.coset import Coset, bucket, hash_sets, noise_ceiling, points_at
+from jaxfourier.search.syndromes import Code
 
-PEAKS = 16
-_GROUPS_FROM = 128  # below this many variables, ruling groups out costs more than it saves
-_STANDARD_ERRORS = 3.0  # of each bit; scoring a decoded set's neighbours mends one wrong bit
+ROUNDING = 1e-7  # of a bucket, for labels of size up to 1
+Moved = Float[Array, "n peaks"]  # each peak's bucket on the stretch that was moved along each direction
 
 
 @pytree
 class Peaks:
-    """The heaviest buckets of one coset, heaviest first."""
+    """The buckets of one coset that stand above its noise, heaviest first, and then zeros."""
 
     coset: Coset
+    size: Int32[Array, ""]  # how many buckets it has
     buckets: UInt32[Array, " peaks"]
     values: Float[Array, " peaks"]
+    noise: Float[Array, ""]  # the standard error of one bucket
+    rest: Float[Array, ""]  # the energy of all the other buckets
 
 
 @pytree
-class _Round:
-    """Tests that each move one group of variables. Variables in no test have group -1."""
+class Reading:
+    """A way to decode some peaks."""
 
-    group: Int32[Array, " n"]
-    tests: Int32[Array, ""]
-    length: Int32[Array, ""]  # points in each test
-    redraw: Bool[Array, ""]
-
-
-def find_peaks(pool: Pool, spectra: Spectra) -> tuple[Peaks, Float[Array, ""]]:
-    """The peaks that all cosets but one can match, and the size that two cosets reach.
-
-    They are the heaviest bucket in each of PEAKS classes: as good as the top ones, and far cheaper to find.
-    """
-
-    def scan_tile(index: Array, best: tuple[Array, Array]) -> tuple[Array, Array]:
-        places = index * pool.tile + jnp.arange(pool.tile, dtype=jnp.int32)
-        sizes = jnp.abs(jax.lax.dynamic_slice_in_dim(spectra.table, places[0], pool.tile, 1))
-        larger = (sizes > best[0]) & (places < spectra.buckets)
-        return jnp.where(larger, sizes, best[0]), jnp.where(larger, places, best[1])
-
-    none = jnp.zeros((COSETS, pool.tile), jnp.float32)
-    tiles = -(-spectra.buckets // pool.tile)
-    sizes, places = jax.lax.fori_loop(jnp.int32(0), tiles, scan_tile, (none, none.astype(jnp.int32)))
-    # A heavy set shows in every coset, while chance or a pile of light sets makes one or two stand out.
-    tops, by_top = jax.lax.top_k(sizes.max(1), COSETS - 1)
-    coset = by_top[-1]
-    classes = sizes[coset].reshape(-1, PEAKS)
-    _, order = jax.lax.top_k(classes.max(0), PEAKS)
-    buckets = places[coset, jnp.argmax(classes, 0)[order] * PEAKS + order]
-    return Peaks(pool.cosets[coset], buckets.astype(jnp.uint32), spectra.table[coset, buckets]), tops[1]
+    coded: Bool[Array, ""]
+    length: Int32[Array, ""]  # points for each direction
+    share: Float[Array, ""]  # of the peaks that it should read, where those below theta count for less
+    typical: Float[Array, ""]  # the size of those
 
 
-def prefix_length(peaks: Peaks, spread: Array, effort: Array) -> Int32[Array, ""]:
-    """Points needed to read the sign of the heaviest bucket of a signal whose root mean square is `spread`."""
-    needed = (_STANDARD_ERRORS * spread / jnp.maximum(jnp.abs(peaks.values[0]), 1e-9)) ** 2
-    return jnp.int32(1) << jnp.clip(jnp.ceil(jnp.log2(needed + 1)).astype(jnp.int32) + effort, 5, 22)
+def noise_level(noise: Array, buckets: Array) -> Array:
+    """The size above which a bucket holds more than noise. With none so heavy, nothing that large is left."""
+    return noise * (noise_ceiling(buckets) + TUNING.peak_margin)
 
 
-def least_tests(n: int) -> int:
-    """The queries of a decoding that finds a small set, in units of the prefix length."""
-    size = _group_size(n)
-    return n if size == 1 else 2 * -(-n // size) + 4 * size
+@dataclass(frozen=True)
+class Decoder:
+    n: int
+    peaks: int
+    collisions: int  # other peaks whose signs are tried along with a peak's own
+    shortest: int  # stretch: 1, or a whole word
+    code: Code | None
 
+    @staticmethod
+    def sized(n: int, peaks: int, collisions: int, shortest: int, degree: int | None = None) -> "Decoder":
+        """With a code, if one for `degree` saves queries. One for a guessed degree must save half."""
+        code = Code(n, TUNING.guessed_degree if degree is None else max(degree, 1))
+        return Decoder(n, peaks, collisions, shortest, code if code.length < (n if degree else n / 2) else None)
 
-def decode(
-    driver: Driver,
-    ledger: Ledger,
-    seed: UInt32[Array, ""],
-    signal: Callable[[Points, Array], Array],
-    peaks: Peaks,
-    length: Int32[Array, ""],
-    batch: int,
-    last_call: int,
-) -> tuple[Sets, Ledger]:
-    """A guess at the set in each peak of `signal(points, labels)`. Stops asking at the ledger's `last_call`."""
-    n = len(peaks.coset)
-    size = _group_size(n)
+    def blank(self) -> tuple[Peaks, Reading, Moved]:
+        zero, zeros = jnp.float32(0), jnp.zeros(self.peaks, jnp.float32)
+        peaks = Peaks(jnp.zeros(self.n, jnp.uint32), jnp.int32(WORD), zeros.astype(jnp.uint32), zeros, zero, zero)
+        return peaks, Reading(jnp.bool(False), jnp.int32(1), zero, zero), jnp.zeros((self.n, self.peaks), jnp.float32)
 
-    def run_round(index: Array, state: tuple[Array, Ledger]) -> tuple[Array, Ledger]:
-        suspects, ledger = state
-        tests = _plan_round(suspects[0], index == 0 if size > 1 else jnp.bool(False), length)
+    def find_peaks(self, coset: Coset, table: Float[Array, " capacity"], size: Array, noise: Array) -> Peaks:
+        """Among the first `size` buckets of `table`, whose others are zero."""
+        tops, buckets = kernels.largest(table, size, count=self.peaks)
+        bar = jnp.maximum(noise_level(noise, size), jnp.where(tops[-1] < tops[0], tops[-1], 0))
+        rest = jnp.square(jnp.where(jnp.abs(table) > bar, 0, table)).sum() + ROUNDING**2 * size.astype(jnp.float32)
+        values = jnp.where(tops > bar, table.at[buckets].get(mode="clip"), 0)
+        return Peaks(coset, size, buckets.astype(jnp.uint32), values, noise, rest)
 
-        def ask_batch(call: Array, state: tuple[Array, Ledger]) -> tuple[Array, Ledger]:
-            sums, ledger = state
-            points = _test_points(seed, peaks.coset, tests, call, batch)
-            labels, ledger = driver.ask(ledger, points)
-            return _add_answers(sums, peaks, tests, call, signal(points, labels)), ledger
+    def directions(self, n: Array, coded: Array) -> Array:
+        return jnp.where(coded, self.code.length, n) if self.code else n
 
-        wanted = jnp.ceil(tests.tests.astype(jnp.float32) * (tests.length.astype(jnp.float32) / batch))
-        calls = jnp.minimum(wanted, (last_call - ledger.calls).astype(jnp.float32)).astype(jnp.int32)
-        sums, ledger = driver.repeat(calls, ask_batch, (jnp.zeros((n, PEAKS), jnp.float32), ledger))
-        return _read_round(sums, peaks, tests), ledger
+    @staticmethod
+    def length_for(gap: Array, energy: Array, directions: Array) -> Array:
+        """The stretch on which, among this much energy, a bucket is read to within `gap` along every direction."""
+        return energy * (noise_ceiling(4 * directions) / gap) ** 2
 
-    members, ledger = driver.repeat(1 + (size > 1), run_round, (jnp.ones((PEAKS, n), bool), ledger))
-    return pack(members), ledger
+    def plan(self, peaks: Peaks, n: Array, coded: Array, theta: Array, budget: Array) -> Reading:
+        """Of the readings that take at most `budget` points, the one that reads most for each."""
+        sizes, directions = jnp.abs(peaks.values), self.directions(n, coded).astype(jnp.float32)
+        stakes = jnp.minimum(sizes / theta, 1) ** 2
+        stakes /= jnp.maximum(stakes.sum(), 1e-30)
+        # A bucket that holds two sets changes size as the coset moves, which spoils all that collide with it.
+        alone = 1 - jnp.sign(sizes).sum() / (2 * peaks.size.astype(jnp.float32))
 
+        def consider(bits: Array, best: tuple[Array, Reading]) -> tuple[Array, Reading]:
+            length = jnp.int32(1) << bits
+            points, (others, untried) = length.astype(jnp.float32), self._colliding(peaks, length)
+            gap = jnp.abs(sizes[:, None] + self._sums(others, (-1, 0, 1))).min(1)
+            legible = self.length_for(gap, peaks.rest + points * untried, directions) < points
+            shares = jnp.where(legible, stakes * alone ** (1 + jnp.sign(others).sum(1)), 0)
+            share, cost = shares.sum(), points * directions
+            rate = jnp.where(cost <= budget, share / (cost + peaks.size.astype(jnp.float32)), 0)
+            this = rate, Reading(coded, length, share, (shares * sizes).sum() / jnp.maximum(share, 1e-30))
+            return jax.tree.map(lambda new, old: jnp.where(rate > best[0], new, old), this, best)
 
-def _group_size(n: int) -> int:
-    return 1 if n < _GROUPS_FROM else round(math.sqrt(n) / 2)
+        nothing = jnp.float32(0), Reading(coded, jnp.int32(self.shortest), jnp.float32(0), jnp.float32(0))
+        lengths = jnp.where(sizes[0] > 0, 32 - jax.lax.clz(peaks.size), 0)
+        return jax.lax.fori_loop(jnp.int32(self.shortest.bit_length() - 1), lengths, consider, nothing)[1]
 
+    def points(self, peaks: Peaks, reading: Reading, first: Array, count: int) -> Points:
+        """The stretches lie end to end, and go round and round the coset."""
+        place = first + jnp.arange(0, count, self.shortest, dtype=jnp.int32)
+        number, direction = place & (peaks.size - 1), jax.lax.div(place, reading.length)
+        moves = jnp.arange(self.n)[:, None] == direction
+        if self.code:
+            moves = jnp.where(reading.coded, jnp.take(self.code.directions(), direction, 1, mode="clip"), moves)
+        if self.shortest == WORD:
+            return Points(points_at(peaks.coset[:, None], number).words ^ spread(moves), count)
+        return Points(pack(parity(peaks.coset[:, None] & (number.astype(jnp.uint32) | TOP_BIT)) ^ moves), count)
 
-@jax.jit
-def _plan_round(suspects: Bool[Array, " n"], redraw: Array, length: Array) -> _Round:
-    rank = jnp.cumsum(suspects, dtype=jnp.int32) - 1
-    group = jnp.where(suspects, jnp.where(redraw, rank // _group_size(len(suspects)), rank), -1)
-    # A redrawn bucket falls to zero rather than changing sign, so it takes more points to tell.
-    return _Round(group, group.max() + 1, jnp.where(redraw, 2 * length, length), redraw)
+    def add(self, moved: Moved, peaks: Peaks, reading: Reading, first: Array, signal: Array) -> Moved:
+        """With the signal at `points(peaks, reading, first)` added, as far as it was asked, and 0 beyond."""
+        place = first + jnp.arange(len(signal), dtype=jnp.int32)
+        waves = signs(parity(place.astype(jnp.uint32)[:, None] & peaks.buckets)) * signal[:, None]
+        sums = waves.reshape(-1, self.shortest, self.peaks).sum(1) / reading.length.astype(jnp.float32)
+        return moved.at[jax.lax.div(place[:: self.shortest], reading.length)].add(sums, mode="drop")
 
+    def read(self, peaks: Peaks, reading: Reading, moved: Moved, n: Array) -> tuple[Sets, Bool[Array, " peaks"]]:
+        """The set in each peak, and whether it hashes to that peak."""
+        sums = self._sums(self._colliding(peaks, reading.length)[0], (-1, 1))
 
-def _layout(tests: _Round, call: Array, batch: int) -> tuple[Int32[Array, " words"], UInt32[Array, " words"]]:
-    """For each word of a batch, its test and the number of its first point on the coset."""
-    words = batch // WORD
-    test, place = jnp.divmod(call * words + jnp.arange(words, dtype=jnp.int32), tests.length // WORD)
-    return test, (place * WORD).astype(jnp.uint32)
+        def is_negated(values: Array) -> Array:
+            kept, negated = (jnp.abs((values - own)[:, None] - sums).min(1) for own in (peaks.values, -peaks.values))
+            return negated < kept
 
+        members, valid = jax.lax.map(is_negated, moved, batch_size=WORD).T, peaks.values != 0
 
-@jax.jit(static_argnums=4)
-def _test_points(seed: Array, coset: Coset, tests: _Round, call: Array, batch: int) -> Points:
-    test, starts = _layout(tests, call, batch)
-    words = points_at(coset, starts)
-    moves = hashed_words(seed + call.astype(jnp.uint32), *words.shape) | spread(~tests.redraw)
-    return Points(words ^ jnp.where(tests.group[:, None] == test, moves, 0), batch)
+        def misses(members: Array) -> Array:
+            return bucket(hash_sets(peaks.coset, pack(members)) ^ peaks.buckets, peaks.size) != 0
 
+        if self.code:
+            small, exists = jax.vmap(self.code.decode)(members[:, : self.code.length])
+            if self.code.covered < self.n:  # the last variable is in a set that would otherwise miss its bucket
+                small = small.at[:, -1].set(misses(small))
+            members, valid = jnp.where(reading.coded, small, members), valid & (exists | ~reading.coded)
+        members &= (jnp.arange(self.n) < n) & valid[:, None]
+        return pack(members), valid & ~misses(members)
 
-@jax.jit
-def _add_answers(sums: Array, peaks: Peaks, tests: _Round, call: Array, signal: Array) -> Array:
-    test, starts = _layout(tests, call, len(signal))
-    numbers = starts[:, None] + jnp.arange(WORD, dtype=jnp.uint32)
-    waves = signs(parity(numbers[..., None] & peaks.buckets))
-    return sums.at[test].add((signal.reshape(-1, WORD, 1) * waves).sum(1), mode="drop")
+    def _colliding(self, peaks: Peaks, length: Array) -> tuple[Float[Array, "peaks collisions"], Array]:
+        """The heaviest peaks that share each one's bucket in a stretch of this length, and the energy of any more."""
+        folded = bucket(peaks.buckets, length)
+        others = jnp.where((folded[:, None] == folded) & ~np.eye(self.peaks, dtype=bool), jnp.abs(peaks.values), 0)
+        sizes, _ = kernels.largest(others, self.peaks, count=self.collisions + 1)
+        return sizes[:, :-1], jnp.square(jnp.where(others > sizes[:, -1:], 0, others)).sum(1)
 
-
-@jax.jit
-def _read_round(sums: Array, peaks: Peaks, tests: _Round) -> Bool[Array, "peaks n"]:
-    """The variables whose test moved each bucket."""
-    kept = sums[tests.group] * peaks.values / tests.length.astype(jnp.float32)
-    moved = kept < jnp.where(tests.redraw, 0.6, 0.0) * peaks.values**2
-    return (moved & (tests.group >= 0)[:, None]).T
+    def _sums(self, others: Array, factors: tuple[int, ...]) -> Float[Array, "peaks choices"]:
+        choices = np.array(list(itertools.product(factors, repeat=self.collisions)), np.float32)
+        return jnp.matmul(others, choices.T, precision=HIGHEST)

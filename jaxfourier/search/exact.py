@@ -1,25 +1,78 @@
-"""The spectrum from all 2**n points."""
+"""Reading all 2**n points, and the exact spectrum."""
 
-from dataclasses import replace
-from typing import Any
+import math
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float
+from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.checks import check_dense, check_number
-from jaxfourier.core.driver import Driver, driven
-from jaxfourier.core.ledger import Ledger
-from jaxfourier.core.pytree import is_concrete
-from jaxfourier.core.sizes import power_above
-from jaxfourier.kernels.bits import WORD, words_for
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request
+from jaxfourier.core.pytree import is_concrete, pytree
+from jaxfourier.core.run import run
+from jaxfourier.core.sizes import power_above, power_below
+from jaxfourier.core.status import Status
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
-from jaxfourier.fourier.transform import fwht
+from jaxfourier.fourier.transform import analyse
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.wrappers import from_jax
-from jaxfourier.search.coset import ask_coset, whole_cube
+from jaxfourier.search.coset import coset_points, whole_cube
+
+EXACT_SUM = 1 << 24  # labels whose sum float32 holds exactly
+Table = Float[Array, " length"]
+
+
+def batch_size(n: int, count: int) -> int:
+    """How many of `count` points, a power of two, to ask at once: a cache's worth, in at most 256 calls."""
+    return max(min(count, power_below((1 << 18) / n)), count // 256, WORD)
+
+
+def cube_points(learner: Learner, _: Any, first: Array) -> Points:
+    """The cube in table order, over and over."""
+    return coset_points(whole_cube(learner.n), first, learner.batch)
+
+
+def add_to_table(_: Any, __: Any, table: Table, batch: Batch) -> Table:
+    """The sum of the labels at each place, where points go round and round the table."""
+    labels = batch.labels.reshape(-1, min(len(table), len(batch.labels))).sum(0)
+    start = batch.first % len(table)
+    return jax.lax.dynamic_update_slice(table, jax.lax.dynamic_slice(table, (start,), labels.shape) + labels, (start,))
+
+
+@pytree
+class Cube:
+    table: Table  # the sum of each point's labels, in table order
+    queries: QueryCount
+    status: Int32[Array, ""]
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Reader(Learner):
+    def start(self, key: Array, count: Array) -> tuple[Cube, Request]:
+        blank = Cube(jnp.zeros(1 << self.n, jnp.float32), QueryCount.of(0), jnp.int32(Status.CONVERGED))
+        return blank, self.request("cube", count)
+
+    def _end(self, state: Cube, budget: Budget) -> tuple[Cube, Request]:
+        return state, self.request(None)
+
+    def finish(self, state: Cube, queries: QueryCount, n: int, names: Any) -> Cube:
+        return replace(state, queries=queries)
+
+    phases: ClassVar = {"cube": Phase(_end, cube_points, add_to_table, "table")}
+
+
+def read_cube(key: Array, oracle: Oracle, bound: Any, passes: int = 1, wanted: Any = True) -> Cube:
+    """`wanted` may be traced, and if it is false nothing is asked."""
+    count = passes << oracle.n
+    batch = batch_size(oracle.n, power_above(count))
+    reader = _Reader(n=oracle.n, batch=batch, grain=math.gcd(batch, count))
+    return run(reader, oracle, key, jnp.where(wanted, np.int32(count), 0), count, bound)
 
 
 def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
@@ -38,8 +91,7 @@ def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
         raise ValueError("an oracle with random labels has no exact spectrum: use km to estimate it")
     if tol is not None:
         check_number("tol", tol, lambda v: v >= 0, "zero or more")
-    coefficients, ledger = _coefficients(None, oracle, tol)
-    ledger.raise_if_bad()
+    coefficients = _coefficients(read_cube(jax.random.key(0), oracle, float("inf")), tol)
     if not is_concrete(coefficients):
         return replace(from_spectrum(coefficients), names=oracle.names)
     live = np.flatnonzero(coefficients)
@@ -65,29 +117,12 @@ def _padded(x: Array, params: tuple[Oracle, Array]) -> Array:
     return oracle.label(Points(words, few.count), None)
 
 
-def read_cube(driver: Driver, ledger: Ledger, passes: int = 1) -> tuple[Float[Array, " length"], Ledger]:
-    """The table of labels, or of their means over several passes."""
-    n = driver.oracle.n
-
-    def add_pass(_: Array, state: tuple[Array, Ledger]) -> tuple[Array, Ledger]:
-        labels, ledger = ask_coset(driver, state[1], whole_cube(n), 1 << n)
-        return state[0] + labels, ledger
-
-    total, ledger = driver.repeat(passes, add_pass, (jnp.zeros(1 << n, jnp.float32), ledger))
-    return total / passes, ledger
-
-
-def analyse(table: Float[Array, " length"]) -> Float[Array, " length"]:
-    """From values to coefficients. `fwht` alone goes back."""
-    return fwht(table) / len(table)
-
-
-@driven
-def _coefficients(_: None, driver: Driver, tol: Array | None) -> tuple[Array, Ledger]:
-    table, ledger = read_cube(driver, Ledger.open(jax.random.key(0), bound=float("inf")))
+@jax.jit
+def _coefficients(cube: Cube, tol: Array | None) -> Table:
+    # A traced call cannot raise, so it must not pass off a table with a bad value in it as a spectrum.
+    table = jnp.where(cube.status == Status.CONVERGED.value, cube.table, jnp.nan)
     coefficients = analyse(table)
     if tol is None:
         exact = (table == jnp.round(table)).all() & (jnp.abs(table).sum() <= 2**24)
         tol = jnp.where(exact, 0, 2 * jnp.finfo(jnp.float32).eps * jnp.linalg.norm(coefficients))
-    # A traced call cannot raise, so it must not pass off a table with NaN in it as a spectrum.
-    return jnp.where(ledger.bad, jnp.nan, jnp.where(jnp.abs(coefficients) < tol, 0, coefficients)), ledger
+    return jnp.where(jnp.abs(coefficients) < tol, 0, coefficients)

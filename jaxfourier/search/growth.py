@@ -1,6 +1,5 @@
 """Growth: guess sets near those already held, and keep those that the answers so far bear out."""
 
-import functools
 from typing import Protocol
 
 import jax
@@ -8,154 +7,104 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
-from jaxfourier.core.sizes import power_below
-from jaxfourier.kernels.bits import hashed_words, xor_reduce
+from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import Sets, singletons
-from jaxfourier.search.coset import hash_sets
+from jaxfourier.kernels.bits import hashed_words
+from jaxfourier.search.coset import hash_sets, noise_ceiling
 
-_JUNTA_HALF = 8  # every set of the 2 * 8 most influential variables is scored
-_DETOUR_TERMS = 64
-_GUESSES_PER_BLOCK = 1 << 19  # what stays in the cache
-_HEAT = 8  # guesses first compete in heats of this many, which makes `top_k` as many times cheaper
-
-
-Scores = tuple[Float[Array, "left right"], Bool[Array, "left right"]]
+Count = Int32[Array, ""]
 
 
 class Scorer(Protocol):
-    """Estimates the coefficient of each set `left ^ right`, and says whether the estimate can be believed."""
-
-    def pairs(self, left: Sets, right: Sets) -> Scores: ...
-
-    def neighbours(self, right: Sets) -> Scores:
-        """`left` is each single variable, and then the empty set."""
+    def best_pairs(
+        self, left: Sets, lefts: Count, right: Sets, rights: Count, floors: Array, trusted: int, count: int
+    ) -> tuple[Array, Array]:
+        """The largest coefficients among the sets `left[l] ^ right[r]`, as `kernels.best_pairs` gives them."""
 
 
 @pytree
-class Guesses:
+class Candidates:
     """Sets with the sizes of their estimated coefficients, largest first. Size 0 marks an empty slot."""
 
     sets: Sets
     sizes: Float[Array, " terms"]
 
 
-def noise_ceiling(guesses: Array | int) -> Array:
-    """How many standard errors the largest of that many estimates of zero reaches."""
-    return jnp.sqrt(2 * jnp.log(jnp.maximum(jnp.asarray(guesses, jnp.float32), 16)))
-
-
 def grow(
     seed: UInt32[Array, ""],
     scorer: Scorer,
+    n: Count,
     held: Polynomial,
-    live: Int32[Array, ""],
-    leads: Sets,
+    live: Count,
+    decoded: Sets,
     noise: Float[Array, ""],
     least: Float[Array, ""],
     every_pair: bool = False,
-) -> Guesses:
-    """New sets whose coefficients exceed both `least` and what `noise` (one standard error) explains.
+) -> Candidates:
+    """New sets of the first `n` variables, whose coefficients exceed both `least` and what `noise` explains.
 
-    `held` has its `live` terms first, largest first. The guesses are: each held set, each lead, and each
-    large held set with one influential variable toggled, all with any one variable toggled; and the largest
-    held set with any of the most influential variables toggled. With `every_pair`, all sets of two as well.
+    `noise` is one standard error, and `held` has its `live` terms first, largest first. The guesses are: each held
+    set, each decoded one, and each large held set with one influential variable toggled, all with any one variable
+    toggled; and the largest held set with any of the most influential variables toggled. With `every_pair`, all sets
+    of two as well.
     """
-    n, capacity = held.n, len(held.sets)
-    count = max(capacity // 4, min(capacity, 64))
+    count = max(len(held.sets) // 4, min(len(held.sets), 64))
     # Influence is taken relative to the largest set, so that a parity that multiplies everything is ignored.
-    anchor = held.sets[0]
-    influence = weigh_members(held.sets ^ anchor, jnp.abs(held.coefficients), n)
-    influential = singletons(jax.lax.top_k(influence, min(2 * _JUNTA_HALF, n))[1], n)
+    anchor, toggles = held.sets[0], singletons(jnp.arange(-1, held.n), held.n)
+    influence = weigh_members(held.sets ^ anchor, jnp.abs(held.coefficients), held.n)
+    ranked = kernels.largest(influence, n, count=TUNING.junta)[1]
+    influential = singletons(jnp.where(ranked < n, ranked, -1), held.n)
 
-    def floor(guesses: Array | int) -> Array:
-        return jnp.maximum(noise * noise_ceiling(guesses), least)
+    def best(left: Sets, lefts: Array, right: Sets, rights: Array, guesses: Array, trusted: int) -> Candidates:
+        floors = jnp.broadcast_to(jnp.maximum(noise * noise_ceiling(guesses), least), len(right))
+        sizes, places = scorer.best_pairs(left, lefts, right, rights, floors, trusted, count)
+        r, l = jnp.divmod(places.astype(jnp.uint32), len(left))  # noqa: E741
+        return Candidates(left.at[l].get(mode="clip") ^ right.at[r].get(mode="clip"), sizes)
 
-    near = live + len(leads)
-    detours = _detours(seed, held, live, influential)
+    near, detours = live + len(decoded), _detours(seed, held, live, influential)
     far = jnp.minimum(live * len(influential), len(detours))
     if every_pair:
-        detours, far = jnp.concatenate([singletons(jnp.arange(n), n), detours]), far + n
-    bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([leads, held.sets, detours]), detours, near, 0)
-    place = jnp.arange(len(bases))
-    floors = jnp.where(place < near, floor(near * n), jnp.where(place < near + far, floor(far * n), jnp.inf))
-    neighbours = _best_neighbours(scorer, n, bases, floors, len(leads), near + far, count)
-    junta = _best_in_junta(scorer, anchor, influential, floor(1 << len(influential)), count)
+        detours, far = jnp.concatenate([toggles[1:] * (jnp.arange(held.n) < n)[:, None], detours]), far + held.n
+    bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([decoded, held.sets, detours]), detours, near, 0)
+    guesses = jnp.where(jnp.arange(len(bases)) < near, near, far) * n
+    # A decoded set needs no agreement, since its bucket vouches for it. Its neighbours mend one wrong bit.
+    neighbours = best(toggles, n + 1, bases, near + far, guesses, len(decoded))
 
-    sets = jnp.concatenate([neighbours.sets, junta.sets])
-    sizes = jnp.concatenate([neighbours.sizes, junta.sizes])
-    sizes, best = jax.lax.top_k(jnp.where(_is_new(~seed, sets, held, live), sizes, 0), count)
-    return Guesses(sets[best], sizes)
+    half = len(influential) // 2
+    major, minor = _span(influential[:half]) ^ anchor, _span(influential[half:])
+    majors, minors = (jnp.int32(1) << jnp.clip(n - skipped, 0, half) for skipped in (0, half))
+    junta = best(major, majors, minor, minors, majors * minors, 0)
+
+    sets, sizes = jnp.concatenate([neighbours.sets, junta.sets]), jnp.concatenate([neighbours.sizes, junta.sizes])
+    sizes, order = kernels.largest(jnp.where(_is_new(~seed, sets, held, live), sizes, 0), len(sizes), count=count)
+    return Candidates(sets.at[order].get(mode="clip"), sizes)
 
 
 def _detours(seed: UInt32[Array, ""], held: Polynomial, live: Array, influential: Sets) -> Sets:
     """Stepping stones to sets two variables away from the support."""
-    terms = jnp.arange(min(_DETOUR_TERMS, len(held.sets)), dtype=jnp.int32)
+    affordable = max(TUNING.detour_guesses // (len(influential) * held.n), 1)
+    terms = np.arange(min(TUNING.detour_terms, len(held.sets), affordable), dtype=np.float32)
     # Where there are too many terms, a different sample of them each time, denser among the large.
-    luck = hashed_words(seed, len(terms)).astype(jnp.float32) * 2.0**-32
+    draws = hashed_words(seed, len(terms)).astype(jnp.float32) * 2.0**-32
     spare = jnp.maximum(live - len(terms), 0).astype(jnp.float32)
-    terms += (spare * ((terms.astype(jnp.float32) + luck) / len(terms)) ** 2).astype(jnp.int32)
-    return (held.sets[terms, None] ^ influential).reshape(-1, influential.shape[1])
-
-
-def _best_pairs(
-    estimates: Scores, floor: Array, trusted: Array | bool, count: int
-) -> tuple[Float[Array, " count"], Int32[Array, " count"], Int32[Array, " count"]]:
-    """The largest believable coefficients among all `left ^ right`: their sizes, and places in each list."""
-    mean, believable = estimates
-    scores = jnp.where((jnp.abs(mean) > floor) & (trusted | believable), jnp.abs(mean), 0).ravel()
-
-    heat = _HEAT if len(scores) >= 4 * _HEAT * count else 1
-    # Positive floats order like their bits, so each score can carry its lane in the lowest of them.
-    lanes = scores.view(jnp.int32).reshape(heat, -1) & -heat
-    winners = functools.reduce(jnp.maximum, [lane | index for index, lane in enumerate(lanes)])
-    sizes, place = jax.lax.top_k((winners & -heat).view(jnp.float32), min(count, len(winners)))
-    place += (winners[place] & (heat - 1)) * len(winners)
-    return sizes, place // mean.shape[1], place % mean.shape[1]
-
-
-def _best_neighbours(
-    scorer: Scorer, n: int, bases: Sets, floors: Array, leads: int, live: Array, count: int
-) -> Guesses:
-    each = min(max(power_below(_GUESSES_PER_BLOCK / n), 32), 256)  # bases in a block
-    padding = -len(bases) % each
-    blocks = jnp.pad(bases, [(0, padding), (0, 0)]).reshape(-1, each, bases.shape[1])
-    floors = jnp.pad(floors, (0, padding), constant_values=jnp.inf).reshape(-1, each)
-
-    def keep_best(block: Array, best: Guesses) -> Guesses:
-        is_lead = (block == 0) & (jnp.arange(each) < leads)
-        trusted = is_lead & (jnp.arange(n + 1) == n)[:, None]  # decoding vouches for it already
-        sizes, variable, base = _best_pairs(scorer.neighbours(blocks[block]), floors[block], trusted, min(count, 256))
-        sets = jnp.concatenate([best.sets, blocks[block][base] ^ singletons(variable, n)])
-        sizes, place = jax.lax.top_k(jnp.concatenate([best.sizes, sizes]), count)
-        return Guesses(sets[place], sizes)
-
-    none = Guesses(jnp.zeros((count, bases.shape[1]), jnp.uint32), jnp.zeros(count, jnp.float32))
-    return jax.lax.fori_loop(jnp.int32(0), -(-live // each), keep_best, none)
-
-
-def _best_in_junta(scorer: Scorer, anchor: Array, variables: Sets, floor: Array, count: int) -> Guesses:
-    half = len(variables) // 2
-    major, minor = _span(variables[:half]) ^ anchor, _span(variables[half:])
-    # With the minor variables first, the guesses of one heat differ only in the least influential ones.
-    sizes, in_minor, in_major = _best_pairs(scorer.pairs(minor, major), floor, False, count)
-    return Guesses(major[in_major] ^ minor[in_minor], sizes)
+    chosen = (terms + spare * ((terms + draws) / max(len(terms), 1)) ** 2).astype(jnp.uint32)
+    return (held.sets.at[chosen].get(mode="clip")[:, None] ^ influential).reshape(-1, influential.shape[1])
 
 
 def _span(generators: Sets) -> Sets:
-    chosen = np.arange(1 << len(generators), dtype="u4")[:, None] >> np.arange(len(generators), dtype="u4") & 1
-    return xor_reduce(chosen[..., None] * generators, 1)
+    subsets = np.arange(1 << len(generators), dtype=np.uint32)[:, None]
+    return kernels.xor_rows(subsets, len(subsets), generators, dense=True)
 
 
 def _is_new(seed: UInt32[Array, ""], sets: Sets, held: Polynomial, live: Array) -> Bool[Array, " terms"]:
     """Whether each set is neither held nor a repeat of an earlier one. A rare false alarm lasts one call."""
-    salt = hashed_words(seed, held.n)
-    prints = hash_sets(salt, jnp.concatenate([held.sets, sets]))
+    prints = hash_sets(hashed_words(seed, held.n), jnp.concatenate([held.sets, sets]))
     place = jnp.arange(len(prints), dtype=jnp.int32)
     counts = (place < live) | (place >= len(held.sets))
-    cells = 32 * len(prints)
-    cell = (prints % cells).astype(jnp.int32)
-    first = jnp.full(cells, len(prints), jnp.int32).at[cell].min(jnp.where(counts, place, len(prints)))
-    return (first[cell] == place)[len(held.sets) :]
+    cell = prints % (32 * len(prints))
+    first = jnp.full(32 * len(prints), len(prints), jnp.int32).at[cell].min(jnp.where(counts, place, len(prints)))
+    return (first.at[cell].get(mode="clip") == place)[len(held.sets) :]

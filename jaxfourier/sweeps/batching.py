@@ -14,19 +14,19 @@ from jax.sharding import AxisType, Mesh, NamedSharding
 from jax.sharding import PartitionSpec as Spec
 from jax.tree_util import Partial
 
-from jaxfourier.core.ledger import BadLabel
+from jaxfourier.core.asking import BadLabel
 from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.points import Points
-from jaxfourier.learners.method import Goal, Method
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
-from jaxfourier.learners.run import run_whole
+from jaxfourier.learners.agnostic import run_plan
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.grid import Target, oracle_for
 from jaxfourier.sweeps.results import OUTCOME
 
+Goal = tuple[Any, Any]  # t and eps
 _AXIS = "runs"
 _MOST_LANES = 4096
 _MOST_DENSE_POINTS = 1 << 28  # over all lanes; sizes beyond this may not even compile
@@ -55,11 +55,11 @@ def make_runner(target: Target, plan: Plan, runs: int) -> Runner:
     placed = _place(target, mesh, Spec())
 
     def arguments(seeds: np.ndarray, goals: Goal) -> tuple[Any, ...]:
-        return plan.method, mesh, digest, placed, *_place((seeds, goals), mesh, Spec(_AXIS))
+        return plan, mesh, digest, placed, *_place((seeds, goals), mesh, Spec(_AXIS))
 
     def bytes_needed(lanes: int) -> int:
         ones: Any = np.ones(lanes * mesh.size, np.float32)
-        program = _run_chunk.lower(*arguments(ones.astype(np.uint32), Goal(ones, ones, ones))).compile()
+        program = _run_chunk.lower(*arguments(ones.astype(np.uint32), (ones, ones))).compile()
         use: Any = program.memory_analysis()
         return use.temp_size_in_bytes + use.output_size_in_bytes
 
@@ -124,10 +124,10 @@ def _place(arrays: Any, mesh: Mesh, spec: Spec) -> Any:
 
 
 @jax.jit(static_argnums=(0, 1, 2))
-def _run_chunk(method: Method, mesh: Mesh, digest: str, target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
+def _run_chunk(plan: Plan, mesh: Mesh, digest: str, target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
     def one(target: Target, seed: Array, goal: Goal) -> tuple[Any, ...]:
         key = jax.random.key(seed)
-        return _essentials(run_whole(method, oracle_for(target, key), key, goal, True)[0])
+        return _essentials(run_plan(key, oracle_for(target, key), plan, *goal))
 
     def on_device(target: Target, seeds: Array, goals: Goal) -> tuple[Any, ...]:
         if len(seeds) > 1:
@@ -150,7 +150,7 @@ def _one_on_each_host(target: Target, plan: Plan, seeds: np.ndarray, goals: Goal
             f"a target must have the same n for every seed, but has {plan.n} and, for seed {seed}, {oracle.n}"
         )
     try:
-        outcome = _as_outcomes(_essentials(run_whole(plan.method, oracle, key, goal, True)[0]))
+        outcome = _as_outcomes(_essentials(run_plan(key, oracle, plan, *goal)))
     except BadLabel as bad:
         outcome = _as_outcomes((0, 0, 0, 0, bad.queries, 0, Status.BAD_ORACLE))
     return hosts.from_each(outcome).ravel()

@@ -69,7 +69,7 @@ def _fingerprint(oracle: Oracle) -> str | None:
     """
     n, key = oracle.n, jax.random.key(0) if oracle.random else None
     if oracle.traceable and n <= _WHOLE_CUBE_UP_TO:
-        points = coset_points(whole_cube(n), jnp.int32(0), 1 << n)
+        points = coset_points(whole_cube(n), 0, 1 << n)
     else:
         words = max(_PROBE_BITS // n // WORD if oracle.traceable else 0, _PYTHON_PROBES // WORD)
         noise = np.frombuffer(hashlib.shake_128(FORMAT.encode()).digest(4 * n * words), "<u4")

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from jaxfourier.core.status import RUNNING
-from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import Plan
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.batching import Runner, make_runner
@@ -83,8 +82,8 @@ def _run_chunks(grid: Grid, missing: np.ndarray) -> Generator[tuple[np.ndarray, 
     seeds = len(grid.seeds)
     groups = defaultdict(list)
     for index, (setting, plan) in enumerate(zip(grid.settings, grid.plans, strict=True)):
-        groups[setting.target, plan.method].append(index)
-    goals = np.array([(s.t, s.eps, p.delta) for s, p in zip(grid.settings, grid.plans, strict=True)], np.float32)
+        groups[setting.target, plan].append(index)
+    goals = np.array([(s.t, s.eps) for s in grid.settings], np.float32)
     for (name, _), settings in groups.items():
         wanted = np.concatenate([i * seeds + np.flatnonzero(missing[i * seeds : (i + 1) * seeds]) for i in settings])
         if len(wanted) == 0:
@@ -99,7 +98,7 @@ def _in_chunks(
     def run_from(start: int) -> tuple[np.ndarray, np.ndarray]:
         runs = wanted[start : start + runner.chunk]
         setting, seed = np.divmod(np.pad(runs, (0, runner.chunk - len(runs)), "edge"), len(seeds))
-        return runs, runner.run(seeds[seed], Goal(*goals[setting].T))[: len(runs)]
+        return runs, runner.run(seeds[seed], tuple(goals[setting].T))[: len(runs)]
 
     starts = range(0, len(wanted), runner.chunk)
     if runner.threads == 1:

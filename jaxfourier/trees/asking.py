@@ -8,8 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_integer
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
+from jaxfourier.core import asking
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
 from jaxfourier.kernels.bits import WORD, words_for
@@ -43,7 +42,7 @@ class Asker:
         self.variables = variables_read(oracle)
         self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
         self.luck = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-        self._ledger = Ledger.open(key, bound)
+        self._asker = asking.Asker(key, oracle, bound)
 
     @property
     def k(self) -> int:
@@ -64,8 +63,7 @@ class Asker:
     def _ask(self, words: np.ndarray) -> np.ndarray:
         assert self.queries + self.batch <= self.budget
         points = Points(jnp.asarray(widened(words, self.variables, self.oracle.n)), self.batch)
-        values, self._ledger = Driver(self.oracle).ask(self._ledger, points)
-        self._ledger.raise_if_bad()
+        values = self._asker.ask(points)
         self.queries += self.batch
         return np.asarray(values)
 

@@ -95,8 +95,8 @@ def _buckets(asker: Asker, hypothesis: Nested, size: int) -> tuple[np.ndarray, n
     """On a new uniform coset: the transforms of y where the hypothesis is right and where it errs, and its error."""
     coset = jnp.asarray(asker.uniform(WORD)[:, 0])
     labels, errs = np.zeros(size, np.float32), np.zeros(size, np.uint8)
-    for number, at in enumerate(range(0, size, asker.batch)):
-        words = np.asarray(coset_points(coset, np.uint32(number), asker.batch).words)
+    for at in range(0, size, asker.batch):
+        words = np.asarray(coset_points(coset, at, asker.batch).words)
         labels[at : at + asker.batch] = answers = asker.ask(words)
         errs[at : at + asker.batch] = unpack(says_minus(hypothesis, words) ^ pack(answers < 0))
     right, wrong = np.asarray(fwht(np.stack([labels * (1 - errs), labels * errs])), float) / size

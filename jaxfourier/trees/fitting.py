@@ -11,7 +11,7 @@ from jax import Array
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.status import Status
-from jaxfourier.learners.measuring import room_for, samples_for_interval
+from jaxfourier.stats.measuring import most_samples, samples_for_interval
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
@@ -79,7 +79,7 @@ def fit_guided(
     spent = 0 if fit is None else int(fit.queries)
 
     wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
-    points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), room_for(eps, delta, 1).most_samples
+    points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
     plenty = 2 * (points + measuring) + LEAST_BUDGET
     asker = Asker(jax.random.fold_in(key, _STREAM), oracle, plenty if budget is None else min(plenty, budget - spent))
     spare = max(asker.left - 3 * points // 2 - 2 * asker.batch, min(samples_for_interval(eps, delta), asker.left // 4))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from jaxfourier.learners.interval import clopper_pearson
+from jaxfourier.stats.interval import clopper_pearson
 from jaxfourier.learners.measuring import samples_for_interval
 
 

@@ -4,7 +4,7 @@ import jax
 import numpy as np
 import pytest
 
-from jaxfourier.search.lean.syndromes import Code
+from jaxfourier.search.syndromes import Code
 
 
 @pytest.mark.parametrize(("n", "degree"), [(12, 3), (31, 2)])

@@ -19,7 +19,7 @@ from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.regression.result import Regression
-from jaxfourier.search.km import Coefficients
+from jaxfourier.search.km.result import Coefficients
 from jaxfourier.trees.result import OptimalTree, TreeFit
 
 FORMAT, VERSION = "jaxfourier model", 1

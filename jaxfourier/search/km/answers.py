@@ -9,11 +9,11 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.kernels.bits import WORD, signs, unpack
-from jaxfourier.fourier.evaluation import correlate, evaluate
+from jaxfourier import kernels
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.fourier.transform import HIGHEST
-from jaxfourier.search.growth import Scores
+from jaxfourier.kernels.plain import best_scores
 
 TILE = 1024  # points
 _MOST_ITERATIONS = 50
@@ -66,13 +66,13 @@ class Answers:
 
         def values(coefficients: Array) -> Array:
             def write(out: Array, at: Array, points: Points) -> Array:
-                return jax.lax.dynamic_update_slice_in_dim(out, evaluate(sets, coefficients, points, live), at, 0)
+                return jax.lax.dynamic_update_slice_in_dim(out, kernels.evaluate(sets, live, points.words, coefficients), at, 0)
 
             return jnp.where(in_use, self.fold(write, jnp.zeros_like(self.labels)), 0)
 
         def slopes(residuals: Array) -> Array:
             def add(total: Array, at: Array, points: Points) -> Array:
-                return total + correlate(sets, jax.lax.dynamic_slice_in_dim(residuals, at, TILE), points, live)
+                return total + kernels.correlate(sets, live, points.words, jax.lax.dynamic_slice_in_dim(residuals, at, TILE))
 
             return jnp.where(held, self.fold(add, jnp.zeros_like(start)), 0)
 
@@ -106,21 +106,20 @@ class Weighted:
     answers: Answers
     weights: Float[Array, " places"]
 
-    def pairs(self, left: Sets, right: Sets) -> Scores:
-        return self._products(lambda points: points.characters(left), len(left), right)
+    def best_pairs(
+        self, left: Sets, lefts: Array, right: Sets, rights: Array, floors: Array, trusted: int, count: int
+    ) -> tuple[Array, Array]:
+        def score(block: Sets, _: Array) -> Array:
+            def add(total: Array, at: Array, points: Points) -> Array:
+                weights = jax.lax.dynamic_slice_in_dim(self.weights, at, TILE)
 
-    def neighbours(self, right: Sets) -> Scores:
-        rows = len(self.answers.words) + 1
-        return self._products(lambda points: jnp.pad(points.words, [(0, 1), (0, 0)]), rows, right)
+                def product() -> Array:
+                    rows, columns = (signs(unpack(points.characters(sets), TILE)) for sets in (block, left))
+                    return total + jnp.inner(rows, columns * weights, precision=HIGHEST)
 
-    def _products(self, left: Callable[[Points], Array], rows: int, right: Sets) -> Scores:
-        def add(total: Array, at: Array, points: Points) -> Array:
-            weights = jax.lax.dynamic_slice_in_dim(self.weights, at, TILE)
+                return jax.lax.cond(weights.any(), product, lambda: total)
 
-            def product() -> Array:
-                weighted = signs(unpack(points.characters(right), TILE)) * weights
-                return total + jnp.inner(signs(unpack(left(points), TILE)), weighted, precision=HIGHEST)
+            sums = self.answers.fold(add, jnp.zeros((len(block), len(left)), jnp.float32))
+            return jnp.where(jnp.arange(len(left)) < lefts, sums, 0)
 
-            return jax.lax.cond(weights.any(), product, lambda: total)
-
-        return self.answers.fold(add, jnp.zeros((rows, len(right)), jnp.float32)), jnp.bool(True)
+        return best_scores(score, len(left), right, rights, floors, count)

@@ -13,9 +13,11 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.pytree import pytree
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.search.coset import Coset, bucket, hash_sets, sign_at
-from jaxfourier.search.growth import noise_ceiling
-from jaxfourier.search.lean.model import Misfit, Model
+from jaxfourier import kernels
+from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.search.coset import Coset, bucket, hash_sets, noise_ceiling, sign
+from jaxfourier.search.km.model import Model, Residual
 
 FREE_POINTS = 16  # on which M alone is evaluated, for each query
 _SAMPLE_SIZES = (WORD * np.ceil(2 ** np.arange(0, 24, 0.125))).astype(np.float32)
@@ -32,6 +34,22 @@ class Moments:
     outside: Float[Array, "2"]  # of |C - M| and its square, on points that cost no query
     free_points: Float[Array, ""]
     slopes: Float[Array, " terms"]  # of r times each held character
+
+    @staticmethod
+    def none(capacity: int) -> "Moments":
+        pair = jnp.zeros(2, jnp.float32)
+        return Moments(pair, pair, jnp.float32(0), jnp.zeros(capacity, jnp.float32))
+
+    def add(self, model: Model, points: Points, labels: Array, values: Array, free: Points) -> "Moments":
+        """`labels` and the model's `values` are 0 at points that were not asked."""
+        p, inside = model.polynomial, jnp.abs(labels - jnp.clip(values, -1, 1))
+        outside = jnp.maximum(jnp.abs(evaluate(p.sets, p.coefficients, free, model.live)) - 1, 0)
+        return Moments(
+            self.inside + jnp.stack([inside, inside**2]).sum(1),
+            self.outside + jnp.stack([outside, outside**2]).sum(1),
+            self.free_points + free.count,
+            self.slopes + kernels.correlate(p.sets, model.live, points.words, labels - values),
+        )
 
 
 @pytree
@@ -121,19 +139,20 @@ def after_scan(
     p = model.polynomial
     error = risk.shortfall * proof.spread / jnp.sqrt(count) + _ROUNDING * (1 + p.l1())
     hashes = hash_sets(coset, p.sets)
-    estimates = p.coefficients + table[bucket(hashes, len(table))] * sign_at(hashes, 0)
+    estimates = p.coefficients + table[bucket(hashes, len(table))] * sign(hashes)
     held_pass = proof.settled | (_slack(proof.claims, estimates, theta) >= error)
     passed = held_pass.all() & (jnp.abs(table).max() + error <= theta)
     scans = jnp.where(passed, proof.scans + 1, 0)
     return replace(proof, scans=scans, holds=scans >= risk.scans)
 
 
-def least_slack(model: Model, proof: Proof, theta: Array) -> Array:
-    """Of the claims that are left to the scans, if the model is right."""
-    return jnp.where(proof.settled, theta, _slack(proof.claims, model.polynomial.coefficients, theta)).min()
+def next_scan(risk: Risk, model: Model, proof: Proof, likely_spread: Array, theta: Array, peak: Array) -> Array:
+    """The size at which the claims that are left to the scans should pass, if the model is right."""
+    slack = jnp.where(proof.settled, theta, _slack(proof.claims, model.polynomial.coefficients, theta)).min()
+    return _scan_size(risk, likely_spread, proof.spread, theta, slack, peak)
 
 
-def scan_size(risk: Risk, likely_spread: Array, spread: Array, theta: Array, slack: Array, peak: Array) -> Array:
+def _scan_size(risk: Risk, likely_spread: Array, spread: Array, theta: Array, slack: Array, peak: Array) -> Array:
     """Points on each coset at which noise, a known `peak` and the tightest claim should all pass."""
     margin = risk.shortfall * spread
     by_noise = ((noise_ceiling(100 * (likely_spread / theta) ** 2) + 0.5) * likely_spread + margin) / theta
@@ -142,16 +161,16 @@ def scan_size(risk: Risk, likely_spread: Array, spread: Array, theta: Array, sla
 
 
 def plan_attempt(
-    risk: Risk, model: Model, misfit: Misfit, theta: Array, peak: Array, largest_scan: int
+    risk: Risk, model: Model, residual: Residual, theta: Array, peak: Array, largest_scan: int
 ) -> tuple[Array, Array]:
     """The uniform points that make an attempt cheapest, and all the queries that it should then take."""
     count, held = jnp.asarray(_SAMPLE_SIZES), model.polynomial.coefficients
     slack = _slack(_claims(held, theta), held, theta).min()
-    likely = jnp.stack([1.1 * misfit.size, misfit.spread**2])
+    likely = jnp.stack([1.1 * residual.size, residual.spread**2])
     size, spread = risk.norms(model, likely, count, jnp.zeros(2, jnp.float32), FREE_POINTS * count)
     radius = risk.radius(model, spread, count)
-    settles = (radius + _LIKELY_ERRORS * misfit.spread / jnp.sqrt(count) < slack) | (radius < 0.22 * theta)
+    settles = (radius + _LIKELY_ERRORS * residual.spread / jnp.sqrt(count) < slack) | (radius < 0.22 * theta)
     slack = jnp.where(settles, theta, slack)
-    scan = scan_size(risk, misfit.spread, spread, theta, slack, peak)
+    scan = _scan_size(risk, residual.spread, spread, theta, slack, peak)
     cost = count + jnp.where(size < 0.95 * slack, 0, jnp.where(scan > largest_scan, jnp.inf, risk.scans * scan))
     return count[jnp.argmin(cost)], cost.min()

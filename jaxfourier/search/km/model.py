@@ -4,26 +4,22 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
-from jaxfourier.core.driver import only_if
+from jaxfourier.core.learner import only_if
 from jaxfourier.core.pytree import pytree
 from jaxfourier.kernels.bits import scramble
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, zero
 from jaxfourier.fourier.sets import Sets
+from jaxfourier import kernels
+from jaxfourier.core.tuning import TUNING
+from jaxfourier.search.coset import hash_sets, sign
+from jaxfourier.search.decoding import Peaks
 from jaxfourier.search.growth import grow
-from jaxfourier.search.lean.answers import Answers, Weighted
+from jaxfourier.search.km.answers import Answers, Weighted
 
-# With few answers it pays to guess boldly, since each true set opens the way to more. With many, a false set
-# only makes the proof dearer. These are for so few and so many: standard errors to stay, and growth's bar as
-# a share of what noise alone reaches.
-_FEW, _MANY = 1024, 4096
-_KEEP_ABOVE, _BAR = (3.0, 4.0), (0.9, 1.0)
-_CONTRADICTED_ABOVE = 5.0
-_ANSWERS_PER_TERM = 3
-_WORTHWHILE = 24  # growth goes on while it adds one term for this many
-_MOST_ROUNDS = 24
-_EVERY_PAIR_UP_TO = 256  # inputs
+_MOST_ROUNDS = 24  # only so that a fit ends
 
 
 @pytree
@@ -37,30 +33,33 @@ class Model:
     polynomial: Polynomial
     live: Int32[Array, ""]
     decoded: Float[Array, " terms"]
-    doubt: Float[Array, " terms"]  # the standard error of `decoded`, or infinite
+    standard_error: Float[Array, " terms"]  # of `decoded`, or infinite
 
     @staticmethod
     def empty(n: int, capacity: int) -> "Model":
         p = zero(n, capacity)
         return Model(p, jnp.int32(0), p.coefficients, jnp.full(capacity, jnp.inf, jnp.float32))
 
-    def with_decoded(self, sets: Sets, slots: Array, additions: Array, found: Array, doubt: Array) -> "Model":
-        """Add to the coefficients of the `found` sets. A set's slot is -1 if it is not held yet."""
-        p, new = self.polynomial, found & (slots < 0)
-        capacity = len(p.sets)
+    def with_decoded(self, peaks: Peaks, sets: Sets, found: Array) -> "Model":
+        """Add the values of the residual's peaks to the coefficients of the sets that were `found` in them."""
+        p, capacity = self.polynomial, len(self.standard_error)
+        hashes, held = jnp.split(hash_sets(peaks.coset, jnp.concatenate([sets, p.sets])), [len(sets)])
+        slots = jnp.arange(capacity, dtype=jnp.int32)
+        slots = jnp.where((hashes[:, None] == held) & (slots < self.live), slots, -1).max(1)
+        new = found & (slots < 0)
         slots = jnp.where(new, self.live + jnp.cumsum(new, dtype=jnp.int32) - 1, jnp.where(found, slots, capacity))
-        coefficients = p.coefficients.at[slots].add(additions, mode="drop")
+        coefficients = p.coefficients.at[slots].add(peaks.values * sign(hashes), mode="drop")
         touched = jnp.zeros(capacity, bool).at[slots].set(True, mode="drop")
         return Model(
             replace(p, sets=p.sets.at[slots].set(sets, mode="drop"), coefficients=coefficients),
             jnp.minimum(self.live + new.sum(dtype=jnp.int32), capacity),
             jnp.where(touched, coefficients, self.decoded),
-            jnp.where(touched, doubt, self.doubt),
+            jnp.where(touched, peaks.noise, self.standard_error),
         )
 
 
 @pytree
-class Misfit:
+class Residual:
     """What a model leaves unexplained, as estimates for new points."""
 
     spread: Float[Array, ""]  # the root mean square
@@ -78,7 +77,7 @@ class _Round:
     changed: Bool[Array, ""]
 
 
-def refine(seed: UInt32[Array, ""], answers: Answers, model: Model, least: Array) -> tuple[Model, Misfit]:
+def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, least: Array) -> tuple[Model, Residual]:
     """Fit, prune and grow, until growth adds little that survives. Coefficients below `least` are not held."""
     count = jnp.maximum(answers.count, 1).astype(jnp.float32)
 
@@ -90,17 +89,17 @@ def refine(seed: UInt32[Array, ""], answers: Answers, model: Model, least: Array
         p = last.model.polynomial
         fitted, residuals = answers.least_squares(p.sets, p.coefficients, last.model.live)
         error = jnp.linalg.norm(residuals) / count * inflation(last.model)
-        kept = _prune(last.model, fitted, error, _by_count(answers, _KEEP_ABOVE), least)
-        growing = last.growing & (kept.live > last.terms + last.terms // _WORTHWHILE) & (last.number < _MOST_ROUNDS - 2)
+        kept = _prune(last.model, fitted, error, _by_count(answers, TUNING.stay_above), least)
+        growing = last.growing & (kept.live > last.terms + last.terms // TUNING.worthwhile_growth) & (last.number < _MOST_ROUNDS - 2)
         salt = scramble(seed + last.number.astype(jnp.uint32))
-        grown = only_if(growing, lambda model: _grow(salt, answers, residuals, model, least), kept)
+        grown = only_if(growing, lambda model: _grow(salt, answers, n, residuals, model, least), kept)
         changed = (kept.live < last.model.live) | (grown.live > kept.live)
         return _Round(grown, residuals, last.number + 1, kept.live, growing, changed)
 
     first = _Round(model, jnp.zeros_like(answers.labels), jnp.int32(0), jnp.int32(-1), jnp.bool(True), jnp.bool(True))
     end = jax.lax.while_loop(lambda last: last.changed & (last.number < _MOST_ROUNDS), one_round, first)
     wrong = answers.in_use() & (answers.labels * (answers.labels - end.residuals) <= 0)
-    return end.model, Misfit(
+    return end.model, Residual(
         jnp.linalg.norm(end.residuals) / jnp.sqrt(count) * inflation(end.model),
         jnp.abs(end.residuals).sum() / count * inflation(end.model),
         wrong.sum(dtype=jnp.float32) / count,
@@ -108,31 +107,31 @@ def refine(seed: UInt32[Array, ""], answers: Answers, model: Model, least: Array
 
 
 def _by_count(answers: Answers, ends: tuple[float, float]) -> Array:
-    return ends[0] + (ends[1] - ends[0]) * jnp.clip((answers.count.astype(jnp.float32) - _FEW) / (_MANY - _FEW), 0, 1)
+    return jnp.interp(answers.count.astype(jnp.float32), np.float32([TUNING.few_answers, TUNING.many_answers]), np.float32(ends))
 
 
 def _prune(model: Model, fitted: Array, error: Array, errors: Array, least: Array) -> Model:
     """Drop the sets that could be noise, and put the rest in order of size."""
-    borne_out = jnp.abs(fitted - model.decoded) <= _CONTRADICTED_ABOVE * error
-    doubt = jnp.where(borne_out, model.doubt, jnp.inf)
-    coefficients = jnp.where(doubt < error, model.decoded, fitted)
-    kept = jnp.abs(coefficients) > jnp.maximum(errors * jnp.minimum(doubt, error), least)
+    borne_out = jnp.abs(fitted - model.decoded) <= TUNING.contradicted_above * error
+    standard_error = jnp.where(borne_out, model.standard_error, jnp.inf)
+    coefficients = jnp.where(standard_error < error, model.decoded, fitted)
+    kept = jnp.abs(coefficients) > jnp.maximum(errors * jnp.minimum(standard_error, error), least)
     coefficients = jnp.where(kept, coefficients, 0)
-    _, order = jax.lax.top_k(jnp.abs(coefficients), len(kept))
+    _, order = kernels.largest(coefficients, len(kept), count=len(kept))
     sets = jnp.where(kept[:, None], model.polynomial.sets, 0)
     polynomial = replace(model.polynomial, sets=sets[order], coefficients=coefficients[order])
     return Model(
-        polynomial, count_nonzero(coefficients), model.decoded[order], jnp.where(kept, model.doubt, jnp.inf)[order]
+        polynomial, count_nonzero(coefficients), model.decoded[order], jnp.where(kept, model.standard_error, jnp.inf)[order]
     )
 
 
-def _grow(seed: Array, answers: Answers, residuals: Array, model: Model, least: Array) -> Model:
+def _grow(seed: Array, answers: Answers, n: Array, residuals: Array, model: Model, least: Array) -> Model:
     # On a coset a guess takes the credit for every set in its bucket, so only the uniform points vote.
     p, voting = model.polynomial, answers.uniform & answers.in_use()
     weights = jnp.where(voting, residuals, 0) / jnp.maximum(voting.sum(dtype=jnp.float32), 1)
-    noise, empty_set = _by_count(answers, _BAR) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
-    new = grow(seed, Weighted(answers, weights), p, model.live, empty_set, noise, least, p.n <= _EVERY_PAIR_UP_TO)
-    room = jnp.minimum(answers.count // _ANSWERS_PER_TERM, len(p.sets))
+    noise, empty_set = _by_count(answers, TUNING.entry_bar) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
+    new = grow(seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least, p.n <= TUNING.every_pair_up_to)
+    room = jnp.minimum(answers.count // TUNING.answers_per_term, len(p.sets))
     live = jnp.clip(model.live + count_nonzero(new.sizes), model.live, jnp.maximum(room, model.live))
     sets = p.sets.at[model.live + jnp.arange(len(new.sets))].set(new.sets, mode="drop")
     return replace(model, polynomial=replace(p, sets=sets), live=live)

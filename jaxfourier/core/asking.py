@@ -1,0 +1,114 @@
+"""Every query goes through here, to be checked and counted."""
+
+from dataclasses import replace
+from typing import Any, Protocol
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Float, Int32
+
+from jaxfourier.core.learner import own_key
+from jaxfourier.core.programs import program
+from jaxfourier.core.watching import watcher
+
+ALL_GOOD = -1
+_WORD = 32
+_PYTHON_BATCH = 1024  # points asked of a Python function before its answers are checked
+Bound = Array | float | None  # on the size of a label. None allows only +1 and -1
+
+
+class Source(Protocol):
+    """What a run needs of an oracle."""
+
+    @property
+    def n(self) -> int: ...
+    @property
+    def names(self) -> tuple[str, ...] | None: ...
+    @property
+    def random(self) -> bool: ...
+    @property
+    def traceable(self) -> bool: ...
+    def label(self, points: Any, key: Array | None) -> Array: ...
+
+
+class BadLabel(ValueError):
+    """The oracle gave a value that it must not."""
+
+    queries: int  # asked until then
+
+
+def answer(
+    grain: int, oracle: Source, points: Any, count: Array, key: Array, call: Array, bound: Bound
+) -> tuple[Float[Array, " batch"], Int32[Array, ""]]:
+    """The labels of the first `count` points, then zeros; and the place of the first bad one, or ALL_GOOD.
+
+    The oracle sees `grain` points at a time, so it is compiled once and is never asked a point that is not counted.
+    """
+    key = jax.random.fold_in(own_key(key, 0), call) if oracle.random else key
+
+    def ask_part(part: Array, labels: Array) -> Array:
+        start = part * grain
+        words = jax.lax.dynamic_slice(points.words, (jnp.int32(0), start // _WORD), (oracle.n, -(-grain // _WORD)))
+        some = replace(points, words=words >> (start % _WORD).astype(jnp.uint32), count=grain)
+        values = oracle.label(some, jax.random.fold_in(key, part) if oracle.random else None)
+        return jax.lax.dynamic_update_slice_in_dim(labels, values, start, 0)
+
+    labels = jax.lax.fori_loop(jnp.int32(0), count // grain, ask_part, jnp.zeros(points.count, jnp.float32))
+    places = jnp.arange(points.count, dtype=jnp.int32)
+    place = jnp.where(is_allowed(labels, bound), points.count, places).min()
+    return labels, jnp.where(place < count, place, ALL_GOOD)
+
+
+def is_allowed(labels: Any, bound: Bound) -> Any:
+    size = abs(labels)
+    return size == 1 if bound is None else (size <= bound * (1 + 1e-6)) & (size < np.inf)  # float32 rounding
+
+
+class Asker:
+    """Queries from the host. A JAX oracle is a compiled program of its own, so a new one compiles nothing else."""
+
+    def __init__(self, key: Array, oracle: Source, bound: Bound = None) -> None:
+        self.oracle, self.key, self.queries, self._calls = oracle, key, 0, 0
+        self._bound, self._watcher = None if bound is None else np.float32(bound), watcher()
+
+    def ask(self, points: Any, count: int | None = None, grain: int | None = None) -> Float[Array, " batch"]:
+        """The labels of the first `count` points, all by default, and then zeros. A bad one raises `BadLabel`."""
+        count = points.count if count is None else count
+        if not self.oracle.traceable:
+            return self._ask_python(points, count, max(grain or count, _PYTHON_BATCH))
+        arguments = self.oracle, points, np.int32(count), self.key, np.uint32(self._calls), self._bound
+        labels, place = program(answer)(grain or count, *arguments)
+        self._book(count, points, labels, int(place))
+        return labels
+
+    def _ask_python(self, points: Any, count: int, each: int) -> Any:
+        words, labels = np.asarray(points.words)[: self.oracle.n], np.zeros(points.count, np.float32)
+        for start in range(0, count, each):
+            end = min(start + each, count)
+            some = replace(points, words=words[:, start // _WORD : -(-end // _WORD)], count=end - start)
+            key = jax.random.fold_in(own_key(self.key, 0), self._calls) if self.oracle.random else None
+            labels[start:end] = self.oracle.label(some, key)
+            good = is_allowed(labels[start:end], self._bound)
+            self._book(end - start, points, labels, ALL_GOOD if good.all() else start + int(good.argmin()))
+        return labels
+
+    def _book(self, count: int, points: Any, labels: Any, place: int) -> None:
+        self.queries, self._calls = self.queries + count, self._calls + 1
+        self._watcher.queries += count
+        if place != ALL_GOOD:
+            bits = np.asarray(points.words)[: self.oracle.n, place // _WORD] >> place % _WORD & 1
+            cause, way_out = _complaint(float(np.asarray(labels)[place]), self._bound)
+            where = f"the point whose bits are {''.join(map(str, bits))} (input 0 first; a 1 is -1)"
+            error = BadLabel(f"the oracle returned {cause}: {way_out}. That was at {where}")
+            error.queries = self.queries
+            raise error
+
+
+def _complaint(value: float, bound: Any) -> tuple[str, str]:
+    if not np.isfinite(value):
+        return "NaN or an infinite value", "make it return a finite label for every point"
+    if bound is not None:
+        return f"{value:g}, outside bound = {bound:g}", "pass a bound on its absolute value"
+    way_out = "for 0/1 labels y, return 1 - 2 * y" if value == 0 else "for a score s, return where(s > 0, 1, -1)"
+    return f"{value:g}, but labels must be +1 or -1", way_out

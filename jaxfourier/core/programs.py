@@ -1,0 +1,36 @@
+"""Compiling the pieces that the host calls one by one."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import jax
+from jax.extend.core import get_opaque_trace_state
+
+# Between the kernels a piece is small, so on a CPU compiling it costs far more than running it.
+_QUICK_COMPILING = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
+
+
+def is_tracing() -> bool:
+    """Whether this call is inside `jit`, `vmap` or another transformation."""
+    here = get_opaque_trace_state()
+    with jax.core.eval_context():
+        return here != get_opaque_trace_state()
+
+
+@functools.cache
+def program(function: Callable[..., Any], static: int = 1, donate: tuple[int, ...] = ()) -> Callable[..., Any]:
+    """`function` compiled for the host to call, with its first arguments static."""
+    return jax.jit(function, static_argnums=range(static), donate_argnums=donate, compiler_options=_options())
+
+
+@functools.cache
+def _options() -> dict[str, Any]:
+    """Those that this release of XLA knows."""
+    options = dict(_QUICK_COMPILING) if jax.default_backend() == "cpu" else {}
+    for name, value in list(options.items()):
+        try:
+            jax.jit(lambda: (), compiler_options={name: value}).lower().compile()
+        except jax.errors.JaxRuntimeError:
+            del options[name]
+    return options

@@ -1,0 +1,114 @@
+"""The one run. It drives any learner, counts and checks its queries, and keeps its budget.
+
+From the host, each phase is a program that is compiled when it is first needed, and shared by all oracles.
+Under `jit`, `vmap` or `export`, the same phases make one loop, with no host callback.
+"""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, UInt32
+
+from jaxfourier.core.asking import ALL_GOOD, Asker, Bound, Source, answer
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.learner import END, LARGEST_REQUEST, Batch, Budget, Learner, Phase, Request
+from jaxfourier.core.programs import is_tracing, program
+from jaxfourier.core.pytree import pytree
+from jaxfourier.core.status import Status
+from jaxfourier.core.watching import watcher
+
+
+def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: int, bound: Bound = None) -> Any:
+    """The learner's result. A bad label raises on the host, and gives the status `BAD_ORACLE` in a trace."""
+    if is_tracing():
+        return _run_traced(learner, oracle, key, goal, QueryCount.of(max_queries), bound)
+    asker, watch = Asker(key, oracle, bound), watcher()
+
+    def result() -> Any:
+        return learner.finish(state, QueryCount.of(asker.queries), oracle.n, oracle.names)
+
+    state, request = program(type(learner).start)(learner, key, goal)
+    watch.best_so_far = result
+    while (wanted := np.asarray(request).tolist())[0] != END:
+        (watch.phase, phase), count = list(learner.phases.items())[wanted[0]], wanted[1]
+        assert count <= max_queries - asker.queries, "a learner must keep within the budget that it is told"
+        learner, state = learner.make_room(state, watch.phase, count)
+        answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
+        budget = Budget(np.float32(asker.queries), np.int32(min(max_queries - asker.queries, LARGEST_REQUEST)))
+        state, request = program(phase.step)(learner, answered, budget)
+        watch.state = state
+    return result()
+
+
+def _gather(learner: Learner, phase: Phase, state: Any, count: int, asker: Asker) -> Any:
+    # `tell` works in place, on a copy, so that `state` is still whole if the run is stopped.
+    gathered = jax.device_put(getattr(state, phase.into), may_alias=False)
+    for first in range(0, count, learner.batch):
+        live = min(count - first, learner.batch)
+        points = program(phase.ask)(learner, state, np.int32(first))
+        batch = Batch(np.int32(first), np.int32(live), points, asker.ask(points, live, learner.grain))
+        gathered = program(phase.tell, donate=(2,))(learner, state, gathered, batch)
+    return replace(state, **{phase.into: gathered})
+
+
+@pytree
+class Run:
+    """A traced run, between two phases."""
+
+    state: Any
+    request: Request
+    key: Array
+    queries: QueryCount
+    max_queries: QueryCount
+    calls: UInt32[Array, ""]
+    bad: Bool[Array, ""]
+
+
+def begin(learner: Learner, key: Array, goal: Any, max_queries: QueryCount) -> Run:
+    return Run(*learner.start(key, goal), key, QueryCount.of(0), max_queries, jnp.uint32(0), jnp.bool(False))
+
+
+def advance(learner: Learner, number: int, oracle: Source, bound: Bound, run: Run) -> Run:
+    """Through one turn of the phase with this number."""
+    phase, state = list(learner.phases.values())[number], run.state
+    # Under `vmap`, runs that are in other phases come along, and must not lengthen the loop.
+    count = jnp.where(run.request[0] == number, run.request[1], 0)
+
+    def ask_batch(carry: tuple[Any, ...]) -> tuple[Any, ...]:
+        first, gathered, calls, _ = carry
+        assert phase.ask and phase.tell
+        live, points = jnp.minimum(count - first, learner.batch), phase.ask(learner, state, first)
+        labels, place = answer(learner.grain, oracle, points, live, run.key, calls, bound)
+        batch = Batch(first, live, points, jnp.where(place == ALL_GOOD, labels, 0))  # no NaN may enter a loop
+        return first + live, phase.tell(learner, state, gathered, batch), calls + 1, place != ALL_GOOD
+
+    if phase.ask:
+        start = jnp.int32(0), getattr(state, phase.into), run.calls, run.bad
+        asked, gathered, calls, bad = jax.lax.while_loop(lambda c: (c[0] < count) & ~c[3], ask_batch, start)
+        state = replace(state, **{phase.into: gathered})
+        run = replace(run, queries=run.queries.plus(asked), calls=calls, bad=bad)
+    budget = Budget(run.queries.approximate(), run.queries.short_of(run.max_queries, LARGEST_REQUEST))
+    state, request = phase.step(learner, state, budget)
+    return replace(run, state=state, request=jnp.where(run.bad, learner.request(None), request))
+
+
+def conclude(learner: Learner, oracle: Source, run: Run) -> Any:
+    result = learner.finish(run.state, run.queries, oracle.n, oracle.names)
+    return replace(result, status=jnp.where(run.bad, np.int32(Status.BAD_ORACLE), result.status))
+
+
+@jax.jit(static_argnums=0)
+def _run_traced(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: QueryCount, bound: Bound) -> Any:
+    def through_the_phases(run: Run) -> Run:
+        # A loop for each, since under `vmap` a `switch` would take every branch at every turn.
+        for number in range(len(learner.phases)):
+            step = functools.partial(advance, learner, number, oracle, bound)
+            run = jax.lax.while_loop(lambda run, number=number: run.request[0] == number, step, run)
+        return run
+
+    start = begin(learner, key, goal, max_queries)
+    return conclude(learner, oracle, jax.lax.while_loop(lambda run: run.request[0] != END, through_the_phases, start))

@@ -1,0 +1,221 @@
+"""The default plan: Gopalan, Kalai and Klivans's descent on one pool of samples, which every step reuses.
+
+A step is `P <- proj(P - eta * g)` on the sets held, then growth, which takes the place of `KM(g, theta)`. Here g is
+the gradient `clip((P - y) / w, -1, 1)` of the Huber loss of width w, which becomes `sgn(P - y)` as w shrinks.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from jaxtyping import Array, Int32, UInt32
+
+from jaxfourier import kernels
+from jaxfourier.core.learner import Batch, Budget, Phase, Request
+from jaxfourier.core.pytree import laid_into, pytree
+from jaxfourier.core.sizes import power_below
+from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero
+from jaxfourier.fourier.projection import projected_step
+from jaxfourier.fourier.sets import Sets
+from jaxfourier.kernels import COSETS
+from jaxfourier.kernels.bits import WORD, scramble
+from jaxfourier.kernels.plain import Hashes, fold_tiles, huber_gradient
+from jaxfourier.learners import policy
+from jaxfourier.learners.method import Goal, Method, State, two_keys
+from jaxfourier.learners.policy import Action, Findings, Memory
+from jaxfourier.search.coset import hash_sets, without_repeats
+from jaxfourier.search.decoding import Decoder, Moved, Peaks, Reading
+from jaxfourier.search.growth import grow
+from jaxfourier.search.pool import Pool, Spectra
+from jaxfourier.stats.rounding import THRESHOLDS, best_threshold, tally
+
+LARGEST_POOL = 1 << 22  # points on each coset: a step then takes about a second, and 64 MB for its spectra
+_PEAKS = 16
+
+
+@pytree
+class Own:
+    polynomial: Polynomial  # the first `live` slots are held; the newest of them are still zero
+    live: Int32[Array, ""]
+    memory: Memory
+    peaks: Peaks
+    reading: Reading
+    decoded: Sets
+    seed: UInt32[Array, ""]
+
+
+@pytree
+class Answers:
+    pool: Pool
+    moved: Moved
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sparse(Method):
+    capacity: int  # terms
+    first_pool: int  # points on each coset
+    room: int  # for so many, in its arrays
+    largest_pool: int  # which the host makes room for, if a run needs it
+
+    @property
+    def decoder(self) -> Decoder:
+        # Under noise, the stretches are long enough that peaks seldom collide.
+        return Decoder.sized(self.n, _PEAKS, collisions=0, shortest=WORD)
+
+    def suited_to(self, random: bool, traced: bool) -> Self:
+        return replace(self, largest_pool=self.room) if traced else self
+
+    def start(self, key: Array, goal: Goal) -> tuple[State, Request]:
+        own_key, measuring_key = two_keys(key)
+        draws, (peaks, reading, moved) = jax.random.bits(own_key, (self.n + 1, COSETS), jnp.uint32), self.decoder.blank()
+        pool = Pool(without_repeats(draws[1:]), jnp.zeros((COSETS, self.room), jnp.int8), jnp.int32(0))
+        none = zero(self.n, _PEAKS).sets
+        own = Own(zero(self.n, self.capacity), jnp.int32(0), Memory.first(goal.eps), peaks, reading, none, draws[0, 0])
+        state = self.first_state(measuring_key, goal, own, Answers(pool, moved))
+        return state, self.request("fit", COSETS * self.first_pool)
+
+    def make_room(self, state: State, phase: str, count: int) -> tuple[Self, State]:
+        pool = state.answers.pool
+        if phase != "fit" or count == 0 or int(pool.size) + count // COSETS <= self.room:
+            return self, state
+        # Larger batches too, since a call costs as much as a few thousand points.
+        larger = replace(self, room=self.largest_pool, batch=self.batch * min(power_below(4096 / self.n), 16))
+        labels = laid_into(np.zeros((COSETS, larger.room), np.int8), pool.labels)
+        return larger, replace(state, answers=replace(state.answers, pool=replace(pool, labels=labels)))
+
+    def polynomial(self, state: State) -> Polynomial:
+        return state.own.polynomial
+
+    def rate(self, state: State) -> tuple[Array, Array, Array]:
+        pool, p = state.answers.pool, state.own.polynomial
+
+        def add_tile(sums: tuple[Array, Array], _: Array, values: Array, labels: Array) -> tuple[Array, Array]:
+            return sums[0] + tally(values, labels), sums[1] + ((jnp.abs(values - labels) - 1) * jnp.abs(labels)).sum()
+
+        none = jnp.zeros(THRESHOLDS + 1, jnp.float32), jnp.float32(0)
+        hashes = hash_sets(pool.cosets, p.sets)
+        counts, loss = fold_tiles(hashes, p.coefficients, pool.labels, pool.size, add_tile, none)
+        samples = jnp.maximum(pool.samples, 1)  # with none, P = 0 has error 1/2 and loss 1
+        return *best_threshold(counts, samples), 1 + loss / samples
+
+    def refined(self, state: State) -> tuple[State, Array]:
+        """Ready to search on at half the eps, and whether there is room to."""
+        own = replace(state.own, memory=Memory.first(state.own.memory.aim / 2))
+        possible = (state.verdict == Status.CONVERGED.value) & (state.steps < self.step_limit)
+        return replace(state, own=own, status=jnp.int32(RUNNING), proved=jnp.bool(False)), possible
+
+    def _pool_points(self, state: State, first: Array) -> Points:
+        pool = state.answers.pool
+        return replace(pool, size=pool.size + first // COSETS).next_points(self.batch, self.grain)
+
+    def _add_to_pool(self, state: State, answers: Answers, batch: Batch) -> Answers:
+        return replace(answers, pool=answers.pool.add(batch, self.grain))
+
+    def _fit(self, state: State, budget: Budget) -> tuple[State, Request]:
+        goal, pool, left = state.goal, state.answers.pool, jnp.maximum(budget.left - state.goal.reserve, 0)
+        own, found = self._improve(goal, state.own, pool)
+        action, more, memory, verdict = policy.decide(
+            goal.t, goal.n, found, own.memory, pool.size, jnp.int32(self.largest_pool), left, self.grain
+        )
+        own = replace(own, memory=memory, decoded=jnp.zeros_like(own.decoded), seed=scramble(own.seed + 1))
+        # A shortfall stands, unless the loss vanishes after all.
+        stands = (state.verdict != Status.CONVERGED.value) & ~memory.confirming
+        verdict = jnp.where(stands, state.verdict, verdict)
+        out_of_steps = (state.steps + 1 >= self.step_limit) & (action != Action.STOP.value)
+        verdict = jnp.where(out_of_steps, np.int32(Status.STEP_LIMIT), verdict)
+        request = self.request("fit", jnp.where(action == Action.ENLARGE.value, COSETS * more, 0))
+        request = jnp.where(action == Action.DECODE.value, self.request("decode", found.decoding_cost), request)
+        request = jnp.where((action == Action.STOP.value) | out_of_steps, self.request("round"), request)
+        return self.note(replace(state, own=own, verdict=verdict), budget, found.loss, found.terms), request
+
+    def _improve(self, goal: Goal, own: Own, pool: Pool) -> tuple[Own, Findings]:
+        """Fit the held sets, drop those that stay near zero, and grow new ones."""
+        p, width, eps = own.polynomial, own.memory.width, own.memory.aim
+        hashes = hash_sets(pool.cosets, p.sets)
+        fitted = descend(pool, hashes, p.coefficients, own.live, width, goal.t)
+        table, means = kernels.coset_spectra(hashes, fitted, own.live, pool.labels, pool.size, width)
+        spectra = Spectra(pool.cosets, table, jnp.int32(1) << (32 - jax.lax.clz(pool.size - 1)))
+        energy, saturated, work, loss, error = means.mean(0)
+        curvature = (1 - saturated) / width
+
+        # Cosets that each cover the cube, and agree, know the labels exactly.
+        votes = spectra.votes(hashes)
+        exact = (pool.size >> jnp.minimum(goal.n, 30) > 0) & (jnp.abs(votes - votes[:, :1]).max() < 1e-4)
+        noise = jnp.where(exact, 0, jnp.sqrt(energy / pool.samples))
+        smallest = jnp.maximum(TUNING.keep_above * noise / jnp.maximum(curvature, 1), 1e-3 * eps / goal.t)
+        kept = jnp.where(jnp.abs(fitted) > smallest, fitted, 0)
+        held, terms = keep_largest(replace(p, coefficients=kept), self.capacity), count_nonzero(kept)
+
+        # On the ball's boundary every held set has a gradient of the same size, which a new set must beat.
+        slope = jnp.where(kept != 0, votes.mean(1), 0)
+        on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
+        multiplier = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
+        unheld = spectra.without(hashes, slope)
+        new = grow(own.seed, unheld, goal.n, held, terms, own.decoded, noise, multiplier + eps / (2 * goal.t))
+        sets = held.sets.at[(terms + jnp.arange(len(new.sets))).astype(jnp.uint32)].set(new.sets, mode="drop")
+        live = jnp.minimum(terms + count_nonzero(new.sizes), self.capacity)
+
+        # A heavy set shows in every coset, while chance or a pile of light sets makes one or two stand out.
+        tops, by_top = kernels.largest(kernels.largest(unheld.table, unheld.buckets, count=1)[0][:, 0], 4, count=3)
+        coset, table = pool.cosets[:, by_top[-1]], unheld.table[by_top[-1]]
+        peaks = replace(self.decoder.find_peaks(coset, table, unheld.buckets, noise * COSETS**0.5), rest=energy)
+        reading, cost = self._plan_decoding(goal, own.memory, peaks, pool.samples)
+        new_norm = jnp.linalg.norm(jnp.maximum(new.sizes - multiplier, 0))
+        sizes = noise, multiplier, new_norm, tops[-1], tops[1], cost
+        found = Findings(
+            loss, work - width * energy / 2, error, curvature, *sizes, terms, live, live == self.capacity, exact
+        )
+        return replace(own, polynomial=replace(held, sets=sets), live=live, peaks=peaks, reading=reading), found
+
+    def _plan_decoding(self, goal: Goal, memory: Memory, peaks: Peaks, samples: Array) -> tuple[Reading, Array]:
+        """For the heaviest peak. The code fails on a large set, so it is used only where that saves much, and only
+        at every other try. After two tries the stretches are doubled."""
+        needed = self.decoder.length_for(jnp.abs(peaks.values[0]), peaks.rest, goal.n)
+        bits = jnp.ceil(jnp.log2(jnp.clip(needed, WORD, LARGEST_POOL))).astype(jnp.int32) + jnp.minimum(memory.tries // 2, 1)
+        length = jnp.minimum(jnp.int32(1) << bits, peaks.size)
+        dear = goal.n.astype(jnp.float32) * length.astype(jnp.float32) > 2 * samples
+        coded = dear & (memory.tries % 2 == 0) & (self.decoder.code is not None)
+        directions = self.decoder.directions(goal.n, coded).astype(jnp.float32)
+        cost = jnp.ceil(directions * length.astype(jnp.float32) / self.grain) * self.grain
+        return Reading(coded, length, cost * 0, cost * 0), jnp.where(peaks.values[0] != 0, cost, jnp.inf)
+
+    def _moved_points(self, state: State, first: Array) -> Points:
+        return self.decoder.points(state.own.peaks, state.own.reading, first, self.batch)
+
+    def _add_moves(self, state: State, answers: Answers, batch: Batch) -> Answers:
+        own, p = state.own, state.own.polynomial
+        g = huber_gradient(evaluate(p.sets, p.coefficients, batch.points, own.live), batch.labels, own.memory.width)
+        return replace(answers, moved=self.decoder.add(answers.moved, own.peaks, own.reading, batch.first, g))
+
+    def _decode(self, state: State, budget: Budget) -> tuple[State, Request]:
+        own, moved = state.own, state.answers.moved
+        own = replace(own, decoded=self.decoder.read(own.peaks, own.reading, moved, state.goal.n)[0])
+        return replace(state, own=own, answers=replace(state.answers, moved=moved * 0)), self.request("fit")
+
+    phases: ClassVar = {
+        "fit": Phase(_fit, _pool_points, _add_to_pool, "answers"),
+        "decode": Phase(_decode, _moved_points, _add_moves, "answers"),
+        **Method.ending,
+    }
+
+
+def descend(pool: Pool, hashes: Hashes, coefficients: Array, live: Array, width: Array, t: Array) -> Array:
+    """Projected gradient steps on the first `live` coefficients. Momentum starts afresh, as slots change sets."""
+    # The characters are nearly orthonormal on the pool; this is about the top of their Gram spectrum.
+    stiffness = (1.1 + jnp.sqrt(live.astype(jnp.float32) / pool.samples)) ** 2
+    optimizer = optax.sgd(width / stiffness, momentum=TUNING.momentum, nesterov=True)
+
+    def step(_: Array, state: tuple[Array, Any]) -> tuple[Array, Any]:
+        coefficients, memory = state
+        g = kernels.coset_gradient(hashes, coefficients, live, pool.labels, pool.size, width)
+        return projected_step(optimizer, memory, coefficients, g, t)
+
+    steps = jnp.where(live == 0, 0, jnp.where(width < TUNING.widest, 2, 1) * TUNING.fit_steps).astype(jnp.int32)
+    return jax.lax.fori_loop(jnp.int32(0), steps, step, (coefficients, optimizer.init(coefficients)))[0]

@@ -1,0 +1,63 @@
+"""The least loss on a table, from both sides, by the primal-dual algorithm of Chambolle and Pock.
+
+With m(x) the mean label, the problem is `min over L1(P) <= radius of E loss(P(x))`, where the loss has slopes
+-1, -m and 1, and corners at -1 and 1. Every g with `|g| <= 1` proves that each P has a loss of at least
+`1 - E|g + m| - L1(P) * Linf(g)`. A tree's loss is twice its error, so that bounds every tree.
+"""
+
+import jax.numpy as jnp
+import optax
+from jaxtyping import Array, Float
+
+from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.projection import projected_step, shrink
+from jaxfourier.fourier.transform import analyse, fwht
+from jaxfourier.search.exact import Table
+
+_STEP = 0.99  # primal and dual; their product must be below 1, the squared norm of the transform
+_ROUNDING = 2e-6  # of a float32 mean or coefficient of values up to 1: an ulp for each level of the sum, and to spare
+
+
+def largest_l1(t: Array) -> Array:
+    """Of a tree with at most t leaves."""
+    return jnp.maximum(2 * jnp.floor(t) / 3, 1)
+
+
+@pytree
+class Iterate:
+    coefficients: Table
+    values: Table
+    ahead: Table  # the values, extrapolated one step
+    witness: Table  # g, the dual variable, which tends to a subgradient of the loss
+
+    @staticmethod
+    def zero(length: int) -> "Iterate":
+        return Iterate(*(jnp.zeros(length, jnp.float32) for _ in range(4)))
+
+
+@pytree
+class Bounds:
+    """What one iterate shows."""
+
+    loss: Float[Array, ""]
+    base: Float[Array, ""]  # 1 - E|g + m|
+    peak: Float[Array, ""]  # Linf(g)
+
+    def least_loss(self, radius: Array) -> Array:
+        return self.base - radius * self.peak
+
+    def least_tree_error(self, t: Array) -> Array:
+        radius = largest_l1(t)
+        return jnp.maximum(self.least_loss(radius) - _ROUNDING * (1 + radius), 0) / 2
+
+
+def primal_dual_step(last: Iterate, m: Table, radius: Array, balance: float = 1) -> tuple[Iterate, Bounds]:
+    """`balance` makes the primal step so many times longer, and the dual step as much shorter."""
+    dual_step, optimizer = _STEP / balance, optax.sgd(_STEP * balance)
+    g = jnp.clip(shrink(last.witness + dual_step * last.ahead + m, dual_step) - m, -1, 1)
+    slope = analyse(g)
+    coefficients, _ = projected_step(optimizer, optimizer.init(slope), last.coefficients, slope, radius)
+    values = fwht(coefficients)
+    loss = ((1 + m) * jnp.abs(values - 1) + (1 - m) * jnp.abs(values + 1)).mean() / 2
+    bounds = Bounds(loss, 1 - jnp.abs(g + m).mean(), jnp.abs(slope).max())
+    return Iterate(coefficients, values, 2 * values - last.values, g), bounds

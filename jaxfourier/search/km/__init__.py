@@ -1,0 +1,1 @@
+"""`km`: a search that keeps every answer, and stops as soon as fresh points prove its result."""

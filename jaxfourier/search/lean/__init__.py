@@ -1,1 +1,0 @@
-"""The search behind `km` and `query_learn`, which spends computing to save queries."""

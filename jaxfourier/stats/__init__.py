@@ -1,0 +1,1 @@
+"""Intervals, rounding, and measuring an error."""
