@@ -28,6 +28,7 @@ def agnostic_learn(
     mode: str | None = None,
     max_queries: int | None = None,
     plan: Plan | None = None,
+    prove: bool | None = None,
 ) -> Fit:
     """Learn +1/-1 labels, however noisy, about as well as the best decision tree with `t` leaves.
 
@@ -45,19 +46,21 @@ def agnostic_learn(
     (0.0, 4)
     """
     check_oracle(oracle)
-    return run_plan(key, oracle, choose_plan(oracle, t, eps, delta, mode, max_queries, plan), t, eps)
+    return run_plan(key, oracle, choose_plan(oracle, t, eps, delta, mode, max_queries, plan, prove), t, eps)
 
 
 def choose_plan(
-    oracle: Oracle, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None
+    oracle: Oracle, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None, prove: bool | None = None
 ) -> Plan:
     """The plan that was given, if the other arguments agree with it, or else the default one."""
     if plan is not None:
         _check_agreement(plan, oracle.n, delta, mode, max_queries)
         _check_goal(plan, t, eps)
+        if prove not in (None, plan.prove):
+            raise ValueError(f"prove = {prove} conflicts with the plan: leave it out, or give it to make_plan")
     elif is_concrete((t, eps)):
         delta, mode = DEFAULT_DELTA if delta is None else delta, "sparse" if mode is None else mode
-        plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries)
+        plan = make_plan(oracle.n, t=t, eps=eps, delta=delta, mode=mode, max_queries=max_queries, prove=bool(prove))
     else:
         raise ValueError("to trace t or eps, fix the sizes first: pass plan=make_plan(n, t=largest, eps=smallest)")
     plan.method.suited_to(oracle.random, traced=False)  # which refuses a budget that random labels make too small

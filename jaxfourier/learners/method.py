@@ -74,6 +74,10 @@ class Method(Learner):
         """Its best threshold, and its error and loss, all on the method's own sample."""
         raise NotImplementedError
 
+    def refined(self, state: State) -> tuple[State, Array]:
+        """Ready to go on with its phase "fit" at half the eps, and whether it can."""
+        return state, jnp.bool(False)
+
     def first_state(self, key: Array, goal: Goal, own: Any, answers: Any) -> State:
         zero, blank = jnp.float32(0), jnp.zeros(self.step_limit, jnp.float32)
         history, unknown = History(blank, blank.astype(jnp.int32), blank), Measured.unproved(zero + 0.5, zero + 1)
@@ -98,18 +102,18 @@ class Method(Learner):
 
     def _rounded(self, state: State) -> State:
         threshold, error, loss = self.rate(state)
-        return replace(state, threshold=threshold, measured=Measured.unproved(error, loss), tally=Tally.empty())
+        return replace(state, threshold=threshold, measured=Measured.unproved(error, loss), tally=Tally.empty(), proved=jnp.bool(False))
 
     def _round(self, state: State, budget: Budget) -> tuple[State, Request]:
         state = self._rounded(state)
         if self.knows_table:
             exact = replace(state.measured, error_interval=(state.measured.error,) * 2)
             return self.after_measuring(replace(state, measured=exact), budget)
-        wanted = jnp.minimum(self.samples_wanted(state), self.most_samples)
+        wanted = jnp.minimum(self.samples_wanted(state, budget), self.most_samples)
         calls = jnp.minimum(jnp.ceil(wanted / self.grain).astype(jnp.int32), budget.left // self.grain)
         return state, self.request("measure", calls * self.grain)
 
-    def samples_wanted(self, state: State) -> Array:
+    def samples_wanted(self, state: State, budget: Budget) -> Array:
         return samples_wanted(state.goal.eps, state.goal.z, state.measured.error)
 
     def _fresh_points(self, state: State, first: Array) -> Points:

@@ -1,7 +1,7 @@
 """Plans: every size of a run, fixed before it starts."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import optax
@@ -23,6 +23,7 @@ from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.learners import policy
 from jaxfourier.learners.dense import Dense
 from jaxfourier.learners.method import Method
+from jaxfourier.learners.proving import ProvingDense, ProvingSparse
 from jaxfourier.learners.sparse import LARGEST_POOL, Sparse
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.search.exact import EXACT_SUM, batch_size
@@ -35,7 +36,8 @@ DEFAULT_CEILING = 10**8  # queries, for a sparse plan without a budget
 MODES = ("sparse", "dense")
 # Terms, and points on each coset of the pool. So few sizes let most settings share a compiled program.
 _SIZES = ((256, 1 << 12), (512, 1 << 14), (1024, 1 << 16), (4096, 1 << 18), (8192, 1 << 20), (16384, LARGEST_POOL))
-_GRAIN = 1024
+_GRAIN = 1024  # points in one call of a compiled oracle
+_PROVING_SAMPLES = 1 << 22
 _TEXTBOOK_HOLDOUT = 1 << 14
 _TEXTBOOK_FINEST_EPS = 0.005  # a textbook plan does not know eps, and leaves room to measure down to this
 
@@ -58,6 +60,7 @@ class Plan:
     reserve: int = field(repr=False, default=0)  # queries kept for measuring
     least_budget: int = field(repr=False, default=0)  # that a run may be given beside it, where that is less
     words_held: int = field(repr=False, default=0)  # roughly, where no limit on the sizes keeps them small
+    prove: bool = False
 
 
 def make_plan(
@@ -68,6 +71,7 @@ def make_plan(
     delta: float = DEFAULT_DELTA,
     mode: str = "sparse",
     max_queries: int | None = None,
+    prove: bool = False,
 ) -> Plan:
     """The plan that `agnostic_learn` makes by default. It is good for any smaller `t` and larger `eps` too.
 
@@ -79,7 +83,16 @@ def make_plan(
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
     check_mode(mode)
-    return (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
+    sized = _dense if mode == "dense" else _sparse
+    if not prove:
+        return sized(n, t, eps, delta, max_queries)
+    # Learning gets half of the budget, or what a dense run needs, and measuring and bounding get the rest.
+    plan = sized(n, t, eps, delta, max_queries)
+    budget = max(plan.max_queries, DEFAULT_CEILING) if max_queries is None else int(max_queries)
+    kind = ProvingDense if mode == "dense" else ProvingSparse
+    method = kind(**vars(plan.method) | {"most_samples": max(plan.method.most_samples, _PROVING_SAMPLES)})
+    reserve = min(max(plan.reserve, budget // 2), LARGEST_REQUEST // 2)
+    return replace(plan, method=method, max_queries=budget, reserve=reserve, least_budget=0, prove=True)
 
 
 def textbook_plan(

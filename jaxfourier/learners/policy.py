@@ -146,7 +146,9 @@ def decide(
     suspect = heavy | (trying & (found.peak_in_two - found.multiplier > 2 * bar))
     affordable = jnp.minimum(left // (COSETS * grain) * grain, most - size)
     can_enlarge, cost = (affordable > 0) & ~found.exact, found.decoding_cost
-    timely = (memory.last != Action.DECODE.value) & ((cost <= samples) | (~unresolved & (memory.tries > 0)))
+    # Decoding waits until it is no dearer than doubling the pool, which might show the peak to be an accident.
+    cheap = cost <= samples * jnp.where(peak > 4 * bar, 2, 1)
+    timely = (memory.last != Action.DECODE.value) & (cheap | (~unresolved & (memory.tries > 0)))
     last_chance = ~can_enlarge | (cost + samples > queries_left)
     wants_decoding = heavy & ((peak > costly) | (cost <= 2 * samples)) & (timely | last_chance) & jnp.isfinite(cost)
 

@@ -17,7 +17,7 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import Batch, Budget, Phase, Request
 from jaxfourier.core.pytree import laid_into, pytree
 from jaxfourier.core.sizes import power_below
-from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.core.status import Status
 from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
@@ -106,10 +106,9 @@ class Sparse(Method):
         return *best_threshold(counts, samples), 1 + loss / samples
 
     def refined(self, state: State) -> tuple[State, Array]:
-        """Ready to search on at half the eps, and whether there is room to."""
         own = replace(state.own, memory=Memory.first(state.own.memory.aim / 2))
         possible = (state.verdict == Status.CONVERGED.value) & (state.steps < self.step_limit)
-        return replace(state, own=own, status=jnp.int32(RUNNING), proved=jnp.bool(False)), possible
+        return replace(state, own=own), possible
 
     def _pool_points(self, state: State, first: Array) -> Points:
         pool = state.answers.pool

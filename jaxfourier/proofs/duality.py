@@ -51,10 +51,9 @@ class Bounds:
         return jnp.maximum(self.least_loss(radius) - _ROUNDING * (1 + radius), 0) / 2
 
 
-def primal_dual_step(last: Iterate, m: Table, radius: Array, balance: float = 1) -> tuple[Iterate, Bounds]:
-    """`balance` makes the primal step so many times longer, and the dual step as much shorter."""
-    dual_step, optimizer = _STEP / balance, optax.sgd(_STEP * balance)
-    g = jnp.clip(shrink(last.witness + dual_step * last.ahead + m, dual_step) - m, -1, 1)
+def primal_dual_step(last: Iterate, m: Table, radius: Array) -> tuple[Iterate, Bounds]:
+    g = jnp.clip(shrink(last.witness + _STEP * last.ahead + m, _STEP) - m, -1, 1)
+    optimizer = optax.sgd(_STEP)
     slope = analyse(g)
     coefficients, _ = projected_step(optimizer, optimizer.init(slope), last.coefficients, slope, radius)
     values = fwht(coefficients)

@@ -36,7 +36,7 @@ def without_repeats(cosets: UInt32[Array, "n cosets"]) -> UInt32[Array, "n coset
 
 def whole_cube(n: int) -> Coset:
     """The coset whose point l is the point with table index l."""
-    return jnp.uint32(1) << jnp.arange(n, dtype=jnp.uint32)
+    return jnp.asarray(np.array([1 << i if i < 31 else 0 for i in range(n)], np.uint32))
 
 
 def points_at(cosets: UInt32[Array, "n words"], starts: Int32[Array, " words"]) -> Points:
