@@ -8,8 +8,8 @@ import optax
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.stats.rounding import best_threshold, tally
 from jaxfourier.learners.textbook import sparse_step
+from jaxfourier.stats.rounding import best_threshold, tally
 from tests import brute
 
 ROUND = jax.jit(lambda values, y: best_threshold(tally(values, y), len(y)))

@@ -9,7 +9,7 @@ from jaxfourier.cli.output import File, Output, writing
 from jaxfourier.cli.progress import counting
 from jaxfourier.cli.sources import Source
 from jaxfourier.io.notices import as_text
-from jaxfourier.trees.result import rounded_down
+from jaxfourier.proofs.words import rounded_down
 
 
 def refuse_with_all(**flags: Any) -> None:
@@ -29,7 +29,7 @@ def show_all(out: Output, sources: Sequence[Source], work: Callable[[Source], Dr
                 fields = {name: value for name, value in work(source).fields.items() if name not in ("n", "names")}
                 results.append({"index": source.function.index, "name": source.function.name} | fields)
                 advance()
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, ValueError):
         _show(out, sources, results)
         raise
     with writing(*files):

@@ -1,12 +1,18 @@
 """The list of commands, and what happens to bad input."""
 
 import sys
+from importlib.metadata import version
+from typing import Annotated
 
+import jax
 import typer
 
-from jaxfourier.cli import info, learning, predict, regression, spectrum, trees
+from jaxfourier.cli import info, learning, predict, regression, spectrum, sweeps, trees
+from jaxfourier.cli.compiled import keep_compiled_programs
+from jaxfourier.cli.partial import saying_when_stopped
 from jaxfourier.cli.paths import checking_paths
 from jaxfourier.io.notices import as_text
+from jaxfourier.kernels.dispatch import in_use
 
 app = typer.Typer(
     help="Learn Boolean functions through their Fourier spectrum.",
@@ -23,10 +29,25 @@ for command in (
     spectrum.spectrum,
     trees.tree,
     regression.regress,
-    learning.sweep,
+    sweeps.sweep,
     predict.predict,
 ):
-    app.command()(checking_paths(command))
+    app.command()(saying_when_stopped(checking_paths(command)))
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"jaxfourier {version('jaxfourier')}, on JAX {jax.__version__}, with {in_use()} kernels")
+        raise typer.Exit
+
+
+@app.callback()
+def _begin(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and the kernels in use.")
+    ] = False,
+) -> None:
+    keep_compiled_programs()
 
 
 def main() -> None:

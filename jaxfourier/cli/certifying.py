@@ -9,6 +9,7 @@ import jax
 
 from jaxfourier.cli import report
 from jaxfourier.cli.output import Output
+from jaxfourier.cli.partial import Stop
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source
 from jaxfourier.trees.certify import certificate, certify
@@ -34,8 +35,8 @@ def showing(out: Output, draft: Draft) -> Iterator[Draft]:
     """Print the draft even if what was to follow is stopped, so that a finished fit is not lost."""
     try:
         yield draft
-    except KeyboardInterrupt:
-        out.show(draft.fields | {"interrupted": True}, draft.text)
+    except (KeyboardInterrupt, ValueError) as error:
+        out.show(draft.fields | Stop(error).fields(), draft.text)
         raise
     out.show(draft.fields, draft.text)
 
@@ -43,6 +44,11 @@ def showing(out: Output, draft: Draft) -> Iterator[Draft]:
 def first_share(max_queries: int | None) -> int | None:
     """What a run may ask, if something else is to follow it within the same budget."""
     return max_queries and max(max_queries // 2, min(max_queries, _LEAST_SHARED))
+
+
+def shared_delta(delta: float, prove: bool, certify: bool) -> float:
+    """Two bounds share it, so that the larger holds."""
+    return delta / 2 if prove and certify else delta
 
 
 def left_after(max_queries: int | None, queries: Any) -> int | None:
@@ -58,7 +64,7 @@ def add_certificate(draft: Draft, source: Source, error: Any, t: int, delta: flo
             proof = certify(key, oracle, t=t, delta=delta, max_queries=draft.queries_left)
     queries = int(proof.queries)
     fields = {
-        "lower_bound": float(proof.lower_bound),
+        "lower_bound": max(float(proof.lower_bound), draft.fields.get("lower_bound", 0)),
         "certificate_exact": bool(proof.exact),
         "certificate_queries": queries,
     }

@@ -26,6 +26,10 @@ class Checked(Generic[AnyFit]):
     queries: int = 0  # none where the learner had asked every point
     labels: tuple[str, str] = SIGNS
 
+    @staticmethod
+    def unchecked(fit: AnyFit) -> "Checked[AnyFit]":
+        return Checked(fit, None)
+
     def fields(self) -> dict[str, Any]:
         classes = self.classes
         return fields_of(self.fit) | {

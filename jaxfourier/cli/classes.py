@@ -11,10 +11,10 @@ import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.sizes import power_below
-from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import largest_terms
 from jaxfourier.fourier.transform import fwht
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.tree import LEAF, DecisionTree, outline

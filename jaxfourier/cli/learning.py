@@ -1,6 +1,5 @@
-"""The commands `demo`, `learn` and `sweep`."""
+"""The commands `demo` and `learn`."""
 
-import sys
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -10,30 +9,24 @@ from typing import Annotated
 import jax
 import typer
 
-from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.all_targets import refuse_with_all, show_all
-from jaxfourier.cli.black_box import is_black_box
-from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
+from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, shared_delta, showing
 from jaxfourier.cli.checking import Checked, check, learning_share
-from jaxfourier.cli.classes import constant_error
-from jaxfourier.cli.output import Output, keeping, output, picture_file, writing
-from jaxfourier.cli.paths import Folder
+from jaxfourier.cli.output import Output, keeping, output
+from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_two_valued, recording
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.load import Function
-from jaxfourier.learners.agnostic import agnostic_learn, choose_plan, run_plan
+from jaxfourier.learners.agnostic import choose_plan, run_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
 from jaxfourier.learners.result import Fit
-from jaxfourier.learners.run import Interrupted
 from jaxfourier.oracles.noise import with_flips
 from jaxfourier.oracles.tree import random_tree
-from jaxfourier.sweeps.sweep import sweep as run_sweep
 from jaxfourier.trees.fitting import LEAST_BUDGET, fit_guided
 
-INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 _DEMO_INPUTS, _DEMO_LEAVES, _DEMO_NOISE, _DEMO_EPS = 64, 16, 0.1, 0.02
 
 
@@ -77,6 +70,7 @@ def learn(
     all_targets: flag.AllTargets = False,
     fix: flag.Fix = None,
     mode: Annotated[str, typer.Option(help="sparse, or dense to ask all 2**n points.")] = "sparse",
+    prove: flag.Prove = False,
     certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: flag.Seed = 0,
@@ -91,24 +85,22 @@ def learn(
     as_json: flag.Json = False,
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
+    delta = shared_delta(delta, prove, certify)
 
     def plan_for(source: Source) -> Plan:
         budget = first_share(max_queries) if certify else learning_share(source, max_queries)
         # Dense mode has to ask every point, so it cannot make do with a part.
-        return choose_plan(
-            source.function.oracle, t, eps, delta, mode, max_queries if mode == "dense" else budget, None
-        )
+        budget = max_queries if mode == "dense" else budget
+        return choose_plan(source.function.oracle, t, eps, delta, mode, budget, None, prove)
 
     def go_on(source: Source, draft: Draft, fit: Fit) -> None:
         if certify:
             add_certificate(draft, source, fit.error, int(t), delta, seed)
 
     def learn_one(source: Source) -> Draft:
-        oracle = source.function.oracle
-        fit = agnostic_learn(jax.random.key(seed), oracle, t=t, eps=eps, plan=plan_for(source))
-        checked = check(fit, source, seed, max_queries)
+        checked = _fit(source, plan_for(source), seed, max_queries)
         draft = Draft(checked.fields(), "", left_after(max_queries, checked.fit.queries))
-        go_on(source, draft, fit)
+        go_on(source, draft, checked.fit)
         return draft
 
     with output(as_json) as out:
@@ -122,66 +114,6 @@ def learn(
             _learn(out, sources[0], plan_for(sources[0]), seed, save, plot, max_queries, partial(go_on, sources[0]))
 
 
-def sweep(
-    file: flag.File,
-    out: Annotated[
-        Path,
-        typer.Option(help="The folder for results.csv. The same command again resumes."),
-        Folder("results.csv", "manifest.json"),
-    ],
-    seeds: Annotated[int, typer.Option(min=1, help="How many seeds.")] = 8,
-    t: Annotated[str, typer.Option("-t", help="Leaves, such as 4,8,16.")] = "16",
-    eps: Annotated[str, typer.Option(help="Such as 0.1,0.05.")] = "0.02",
-    target: flag.Target = None,
-    all_targets: flag.AllTargets = False,
-    fix: flag.Fix = None,
-    mode: Annotated[str, typer.Option(help="sparse, dense or sparse,dense.")] = "sparse",
-    delta: flag.Delta = DEFAULT_DELTA,
-    seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
-    max_queries: Annotated[str | None, typer.Option(help="Budgets for each run, such as 10000,100000.")] = None,
-    distributed: Annotated[bool, typer.Option("--distributed", help="Join the other hosts of a cluster.")] = False,
-    n: flag.Inputs = None,
-    bits: flag.Bits = False,
-    random: flag.Random = False,
-    batch_size: flag.BatchSize = 1024,
-    cache: flag.Cache = None,
-    plot: flag.Plot = None,
-    as_json: flag.Json = False,
-) -> None:
-    """Learn with every seed and every combination of the listed settings."""
-    if distributed:
-        jax.distributed.initialize()
-    with output(as_json) as printer:
-        options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
-        sources = open_two_valued(file, target, all_targets, n, fix, **options)
-        oracles = {source.name: source.function.oracle for source in sources}
-        try:
-            runs = run_sweep(
-                oracles,
-                seeds=range(seed, seed + seeds),
-                t=flag.listed("-t", t, float),
-                eps=flag.listed("--eps", eps, float),
-                delta=delta,
-                mode=flag.listed("--mode", mode, str),
-                max_queries=flag.listed("--max-queries", max_queries, int) if max_queries else None,
-                out=out,
-            )
-        except KeyboardInterrupt:
-            print(f"Stopped. The finished runs are in {out}, and the same command does the rest.")
-            raise typer.Exit(INTERRUPTED) from None
-        if jax.process_index() == 0:
-            # A Python function is asked nothing outside the runs, which keep the budget.
-            constants = {name: constant_error(f, seed) for name, f in oracles.items() if not is_black_box(file)}
-            summary = [setting | {"constant_error": constants.get(setting["target"])} for setting in runs.summary()]
-            if all_targets:
-                summary.sort(key=lambda setting: -(setting["error_mean"] or 0))
-            results = out / "results.csv"
-            fields = {"n": sources[0].function.oracle.n, "out": str(results), "summary": summary}
-            fields["records"] = runs.to_records() if as_json else None
-            with writing(picture_file(plot, lambda: plots.error_against_t(runs))):
-                printer.show(fields, report.sweep(summary, results, all_targets))
-
-
 def _learn(
     out: Output,
     source: Source,
@@ -193,24 +125,17 @@ def _learn(
     go_on: Callable[[Draft, Fit], None],
 ) -> None:
     """`go_on` adds whatever follows a finished fit, within what is left of `max_queries`."""
-    oracle, stopped = source.function.oracle, False
-    try:
-        stepwise = sys.stderr.isatty() or not oracle.traceable  # asked first, since a live line replaces stderr
-        with progress(source.meter) as watch:
-            fit = run_plan(jax.random.key(seed), oracle, plan, plan.t, plan.eps, watch if stepwise else None)
-            try:
-                checked = check(fit, source, seed, max_queries)
-            except KeyboardInterrupt:
-                raise Interrupted(fit) from None
-    except Interrupted as stop:
-        fit, stopped = replace(stop.fit, polynomial=replace(stop.fit.polynomial, names=oracle.names)), True
-        if source.meter:
-            fit = replace(fit, queries=QueryCount.of(source.meter.queries))
-        checked = Checked(fit, None)
-    fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, stopped)}"
-    draft = Draft(checked.fields() | {"interrupted": stopped}, text, left_after(max_queries, fit.queries))
-    with keeping(fit, source.function, save, plot), showing(out, draft):
-        if not stopped:
-            go_on(draft, fit)
-    if stopped:
-        raise typer.Exit(INTERRUPTED)
+    work = so_far(
+        source.meter, lambda: _fit(source, plan, seed, max_queries), Checked.unchecked
+    )
+    with work as (checked, stop):
+        fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, stop)}"
+        draft = Draft(checked.fields() | stop.fields(), text, left_after(max_queries, fit.queries))
+        with keeping(fit, source.function, save, plot), showing(out, draft):
+            if not stop:
+                go_on(draft, fit)
+
+
+def _fit(source: Source, plan: Plan, seed: int, max_queries: int | None) -> Checked[Fit]:
+    fit = run_plan(jax.random.key(seed), source.function.oracle, plan, plan.t, plan.eps)
+    return check(fit, source, seed, max_queries)

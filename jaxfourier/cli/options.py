@@ -19,6 +19,13 @@ def _ending_in(flag: str, *suffixes: str) -> Callable[[Path | None], Path | None
     return check
 
 
+def whole_number(text: str) -> int:
+    """Such as 100000 or 1e5."""
+    if not float(text).is_integer():
+        raise ValueError(text)
+    return int(float(text))
+
+
 File = Annotated[
     str,
     typer.Argument(
@@ -38,7 +45,10 @@ Random = Annotated[bool, typer.Option("--random", help="A Python function may an
 BatchSize = Annotated[int, typer.Option(help="The most points in one call of a Python function.")]
 Cache = Annotated[Path | None, typer.Option(help="Keep a Python function's answers in this file, and reuse them.")]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The same seed gives the same result.")]
-MaxQueries = Annotated[int | None, typer.Option(help="Ask at most this many points, measuring included.")]
+MaxQueries = Annotated[
+    int | None,
+    typer.Option(parser=whole_number, metavar="COUNT", help="Ask at most this many points, measuring included."),
+]
 Delta = Annotated[float, typer.Option(help="The chance that an interval or a guarantee fails.")]
 Save = Annotated[Path | None, typer.Option(help="Save the model as JSON, for `predict`.")]
 Plot = Annotated[
@@ -53,6 +63,9 @@ Export = Annotated[
 Certify = Annotated[
     bool, typer.Option("--certify", help="Also prove an error that no tree with t leaves goes below (10**6 queries).")
 ]
+Prove = Annotated[
+    bool, typer.Option("--prove", help="Go on until the error is proved to be within eps of the best tree's.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON object, and nothing else.")]
 
 
@@ -60,5 +73,5 @@ def listed(flag: str, text: str, convert: Callable[[str], Any]) -> list[Any]:
     try:
         return [convert(item.strip()) for item in text.split(",")]
     except ValueError:
-        kind = "whole numbers" if convert is int else "numbers"
+        kind = "whole numbers" if convert in (int, whole_number) else "numbers"
         raise ValueError(f"{flag} takes {kind} with commas between them, not {text!r}") from None

@@ -10,7 +10,7 @@ import typer
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.output import keeping, output
-from jaxfourier.cli.progress import progress
+from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.sources import open_source
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
 from jaxfourier.fourier.polynomial import Polynomial
@@ -47,19 +47,20 @@ def spectrum(
     with output(as_json) as out:
         source = open_source(file, target, n, fix, bits=bits, random=random, batch_size=batch_size, cache=cache)
         oracle = source.function.oracle
-        result: Polynomial | Coefficients
-        with progress(source.meter):
+
+        def search() -> Polynomial | Coefficients:
             if theta is None:
-                result = _up_to(degree, _exact(source.function, max_queries))
-            else:
-                bound = float(abs(table.values).max()) or 1.0 if (table := source.table()) else bound
-                limits = {"degree": degree, "max_queries": max_queries}
-                found = km(jax.random.key(seed), oracle, theta=theta, delta=delta, bound=bound, **limits)
-                result = replace(found, polynomial=_up_to(degree, found.polynomial))
-        totals = report.totals(polynomial_of(result))
-        text = f"{source.title}\n\n{report.spectrum(result, totals, top, theta)}"
-        with keeping(result, replace(source.function, label_levels=None), save, plot):
-            out.show(fields_of(result, top) | totals, text)
+                return _exact(source.function, max_queries)
+            largest = float(abs(table.values).max()) or 1.0 if (table := source.table()) else bound
+            limits = {"degree": degree, "max_queries": max_queries}
+            return km(jax.random.key(seed), oracle, theta=theta, delta=delta, bound=largest, **limits)
+
+        with so_far(source.meter, search) as (found, stop):
+            p = _up_to(degree, polynomial_of(found))
+            result, totals = p if isinstance(found, Polynomial) else replace(found, polynomial=p), report.totals(p)
+            text = f"{source.title}\n\n{report.spectrum(result, totals, top, theta, stop)}"
+            with keeping(result, replace(source.function, label_levels=None), save, plot):
+                out.show(fields_of(result, top) | totals | (stop.fields() if stop else {}), text)
 
 
 def _exact(function: Function, max_queries: int | None) -> Polynomial:

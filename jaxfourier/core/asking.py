@@ -15,7 +15,7 @@ from jaxfourier.core.watching import watcher
 ALL_GOOD = -1
 _WORD = 32
 _PYTHON_BATCH = 1024  # points asked of a Python function before its answers are checked
-Bound = Array | float | None  # on the size of a label. None allows only +1 and -1
+Bound = Array | np.floating | float | None  # on the size of a label. None allows only +1 and -1
 
 
 class Source(Protocol):

@@ -67,8 +67,10 @@ def check_fits(queries: int, words: int, what: str, way_out: str) -> None:
         )
 
 
-def check_budget(max_queries: Any, least: int, why: str) -> int:
-    budget = check_integer("max_queries", max_queries, 1)
+def check_budget(max_queries: Any, least: int = 1, why: str = "") -> int:
+    """A whole number may be written as 1e5."""
+    whole = isinstance(max_queries, float | np.floating) and float(max_queries).is_integer()
+    budget = check_integer("max_queries", int(max_queries) if whole else max_queries, 1)
     if budget < least:
         raise ValueError(f"max_queries = {budget:,} is too small: {why}. Allow at least {least:,}")
     return budget

@@ -1,13 +1,13 @@
 """What a learner is: a hashable bundle of sizes, and named phases that are pure functions. None sees the oracle.
 
-    state, request = learner.start(key, goal)
-    while request is not the end:
-        phase = the one that request names
-        for each batch of the request's points:
-            points = phase.ask(learner, state, first)
-            state.<into> = phase.tell(learner, state, state.<into>, the batch with its labels)
-        state, request = phase.step(learner, state, budget)
-    result = learner.finish(state, ...)
+state, request = learner.start(key, goal)
+while request is not the end:
+    phase = the one that request names
+    for each batch of the request's points:
+        points = phase.ask(learner, state, first)
+        state.<into> = phase.tell(learner, state, state.<into>, the batch with its labels)
+    state, request = phase.step(learner, state, budget)
+result = learner.finish(state, ...)
 """
 
 from collections.abc import Callable, Mapping, Sequence
@@ -29,16 +29,16 @@ Request = Int32[Array, "2"]  # the next phase's number, or END; and how many poi
 
 @pytree
 class Budget:
-    spent: Float[Array, ""]
-    left: Int32[Array, ""]  # at most LARGEST_REQUEST
+    spent: Any  # float32
+    left: Any  # int32, at most LARGEST_REQUEST
 
 
 @pytree
 class Batch:
     """Points `first` to `first + count` of a request. After those, the labels are 0."""
 
-    first: Int32[Array, ""]
-    count: Int32[Array, ""]
+    first: Any
+    count: Any
     points: Any
     labels: Float[Array, " batch"]
 

@@ -32,15 +32,15 @@ def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: in
         return learner.finish(state, QueryCount.of(asker.queries), oracle.n, oracle.names)
 
     state, request = program(type(learner).start)(learner, key, goal)
-    watch.best_so_far = result
     while (wanted := np.asarray(request).tolist())[0] != END:
-        (watch.phase, phase), count = list(learner.phases.items())[wanted[0]], wanted[1]
+        (name, phase), count = list(learner.phases.items())[wanted[0]], wanted[1]
         assert count <= max_queries - asker.queries, "a learner must keep within the budget that it is told"
-        learner, state = learner.make_room(state, watch.phase, count)
+        learner, state = learner.make_room(state, name, count)
         answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
         budget = Budget(np.float32(asker.queries), np.int32(min(max_queries - asker.queries, LARGEST_REQUEST)))
         state, request = program(phase.step)(learner, answered, budget)
-        watch.state = state
+        watch.best_so_far = result
+        watch.on_step(state)
     return result()
 
 
@@ -101,13 +101,17 @@ def conclude(learner: Learner, oracle: Source, run: Run) -> Any:
     return replace(result, status=jnp.where(run.bad, np.int32(Status.BAD_ORACLE), result.status))
 
 
+def _is_in_phase(number: int, run: Run) -> Array:
+    return run.request[0] == number
+
+
 @jax.jit(static_argnums=0)
 def _run_traced(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: QueryCount, bound: Bound) -> Any:
     def through_the_phases(run: Run) -> Run:
         # A loop for each, since under `vmap` a `switch` would take every branch at every turn.
         for number in range(len(learner.phases)):
             step = functools.partial(advance, learner, number, oracle, bound)
-            run = jax.lax.while_loop(lambda run, number=number: run.request[0] == number, step, run)
+            run = jax.lax.while_loop(functools.partial(_is_in_phase, number), step, run)
         return run
 
     start = begin(learner, key, goal, max_queries)

@@ -10,9 +10,8 @@ from typing import Any
 @dataclass
 class Watcher:
     queries: int = 0  # of all runs together
-    phase: str = ""
-    state: Any = None  # of the newest run, after its last whole step
-    best_so_far: Callable[[], Any] | None = None
+    on_step: Callable[[Any], None] = lambda state: None
+    best_so_far: Callable[[], Any] | None = None  # the newest run's result, were it to stop now
 
 
 _current: ContextVar[Watcher] = ContextVar("watcher")

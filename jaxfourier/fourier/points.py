@@ -12,8 +12,8 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier import kernels
 from jaxfourier.core.pytree import is_concrete, pytree, static
-from jaxfourier.kernels.bits import WORD, pack, signs, unpack, words_for
 from jaxfourier.fourier.sets import Sets
+from jaxfourier.kernels.bits import pack, signs, unpack, words_for
 
 
 @pytree

@@ -16,11 +16,11 @@ from jaxfourier.core.pytree import is_concrete, is_readable, over_runs, pytree, 
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier import sets as packed
 from jaxfourier.fourier.attributions import banzhaf_values, mobius_terms, shapley_values
-from jaxfourier.kernels.bits import words_for
 from jaxfourier.fourier.evaluation import evaluate, weigh_members
 from jaxfourier.fourier.interactions import interaction_terms
 from jaxfourier.fourier.points import Points, check_points
 from jaxfourier.fourier.transform import HIGHEST
+from jaxfourier.kernels.bits import words_for
 
 _TERMS_IN_REPR = 4
 

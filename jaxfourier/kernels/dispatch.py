@@ -51,7 +51,9 @@ class Kernel:
         mlir.register_lowering(primitive, functools.partial(self._lower, self._on_cpu), platform="cpu")
 
     def __call__(self, *arrays: Any, **sizes: Any) -> Any:
-        arrays = tuple(jnp.int32(a) if isinstance(a, int) else jnp.float32(a) if type(a) is float else a for a in arrays)
+        arrays = tuple(
+            jnp.int32(a) if isinstance(a, int) else jnp.float32(a) if type(a) is float else a for a in arrays
+        )
         types = [jax.typeof(a) for a in arrays]
         other_floats = any(jnp.issubdtype(t.dtype, jnp.inexact) and t.dtype != jnp.float32 for t in types)
         # JAX knows how plain operations are sharded, and a size may be symbolic in an export.

@@ -169,7 +169,9 @@ def huber_gradient(values: Array, labels: Array, width: Array) -> Array:
     return jnp.where(labels == 0, 0, jnp.clip((values - labels) * (1 / width), -1, 1))
 
 
-def coset_gradient(hashes: Hashes, coefficients: Array, live: Count, labels: Labels, size: Count, width: Array) -> Array:
+def coset_gradient(
+    hashes: Hashes, coefficients: Array, live: Count, labels: Labels, size: Count, width: Array
+) -> Array:
     """The fused step: the gradient of the mean Huber loss on the first `size` points of each coset."""
     held = jnp.arange(len(hashes)) < live
 

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_fits, check_fraction, check_integer, check_key, check_t
+from jaxfourier.core.checks import check_budget, check_fits, check_fraction, check_key, check_t
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.run import run
@@ -50,7 +50,14 @@ def agnostic_learn(
 
 
 def choose_plan(
-    oracle: Oracle, t: Any, eps: Any, delta: float | None, mode: str | None, max_queries: int | None, plan: Plan | None, prove: bool | None = None
+    oracle: Oracle,
+    t: Any,
+    eps: Any,
+    delta: float | None,
+    mode: str | None,
+    max_queries: int | None,
+    plan: Plan | None,
+    prove: bool | None = None,
 ) -> Plan:
     """The plan that was given, if the other arguments agree with it, or else the default one."""
     if plan is not None:
@@ -82,7 +89,7 @@ def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, 
     for name, given, planned in (("mode", mode, plan.mode), ("delta", delta, plan.delta)):
         if given is not None and not (is_concrete(given) and given == planned):
             raise ValueError(f"{name} = {given!r} conflicts with the plan's {planned!r}: leave it out, or plan for it")
-    if max_queries is not None and check_integer("max_queries", max_queries, 1) < (plan.least_budget or plan.max_queries):
+    if max_queries is not None and check_budget(max_queries) < (plan.least_budget or plan.max_queries):
         raise ValueError(
             f"max_queries = {max_queries:,} conflicts with the plan, which may ask {plan.max_queries:,}: "
             "give the budget to make_plan instead"
@@ -114,4 +121,4 @@ def goal_of(plan: Plan, t: Any, eps: Any) -> Goal:
     covered = (t >= 1) & (t <= most_t) & (eps >= least_eps) & (eps < 1)
     t, eps = xp.fmin(xp.fmax(t, np.float32(1)), most_t), xp.fmax(xp.fmin(eps, np.float32(1)), least_eps)
     numbers: Any = np.float32(plan.delta), np.float32(quantile(plan.delta)), np.int32(plan.n), np.int32(plan.reserve)
-    return Goal(t, eps, *numbers, covered)
+    return Goal(t, eps, *numbers, covered)  # type: ignore[call-arg]

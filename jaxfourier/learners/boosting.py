@@ -10,13 +10,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_fraction, check_key, check_untraced
 from jaxfourier.core.asking import Asker, answer, is_allowed
+from jaxfourier.core.checks import check_fraction, check_key, check_untraced
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
-from jaxfourier.stats.measuring import fresh_points
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.stats.measuring import fresh_points
 
 Result = TypeVar("Result")
 _VALUES_PER_BATCH = 1 << 22

@@ -66,7 +66,12 @@ class Dense(Method):
         goal, own = state.goal, state.own
         iterate, bounds = primal_dual_step(own.iterate, state.answers / self.passes, goal.t)
         best = jnp.where(bounds.loss < own.best_loss, iterate.coefficients, own.best)
-        own = Own(iterate, best, jnp.minimum(bounds.loss, own.best_loss), jnp.maximum(bounds.least_loss(goal.t), own.least_loss))
+        own = Own(
+            iterate,
+            best,
+            jnp.minimum(bounds.loss, own.best_loss),
+            jnp.maximum(bounds.least_loss(goal.t), own.least_loss),
+        )
         if self.knows_table:
             state = replace(state, lower_bound=jnp.maximum(state.lower_bound, bounds.least_tree_error(goal.t)))
         done = own.best_loss - own.least_loss <= _GAP * goal.eps

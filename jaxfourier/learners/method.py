@@ -86,7 +86,9 @@ class Method(Learner):
 
     def note(self, state: State, budget: Budget, loss: Array, terms: Array) -> State:
         here = jnp.arange(self.step_limit) == state.steps
-        history = jax.tree.map(lambda old, new: jnp.where(here, new, old), state.history, History(loss, terms, budget.spent))
+        history = jax.tree.map(
+            lambda old, new: jnp.where(here, new, old), state.history, History(loss, terms, budget.spent)
+        )
         return replace(state, steps=state.steps + 1, history=history)
 
     def finish(self, state: State, queries: QueryCount, n: int, names: tuple[str, ...] | None) -> Fit:
@@ -102,7 +104,13 @@ class Method(Learner):
 
     def _rounded(self, state: State) -> State:
         threshold, error, loss = self.rate(state)
-        return replace(state, threshold=threshold, measured=Measured.unproved(error, loss), tally=Tally.empty(), proved=jnp.bool(False))
+        return replace(
+            state,
+            threshold=threshold,
+            measured=Measured.unproved(error, loss),
+            tally=Tally.empty(),
+            proved=jnp.bool(False),
+        )
 
     def _round(self, state: State, budget: Budget) -> tuple[State, Request]:
         state = self._rounded(state)
@@ -139,5 +147,5 @@ class Method(Learner):
 
 def two_keys(key: Array) -> tuple[Array, Array]:
     """For the method's own draws, and for measuring."""
-    first, second = jax.vmap(own_key, (None, 0))(key, np.uint32([1, 2]))
+    first, second = jax.vmap(own_key, (None, 0))(key, jnp.uint32([1, 2]))
     return first, second

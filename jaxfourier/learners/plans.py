@@ -83,14 +83,13 @@ def make_plan(
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
     check_mode(mode)
-    sized = _dense if mode == "dense" else _sparse
+    plan = (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
     if not prove:
-        return sized(n, t, eps, delta, max_queries)
+        return plan
     # Learning gets half of the budget, or what a dense run needs, and measuring and bounding get the rest.
-    plan = sized(n, t, eps, delta, max_queries)
     budget = max(plan.max_queries, DEFAULT_CEILING) if max_queries is None else int(max_queries)
     kind = ProvingDense if mode == "dense" else ProvingSparse
-    method = kind(**vars(plan.method) | {"most_samples": max(plan.method.most_samples, _PROVING_SAMPLES)})
+    method = replace(kind(**vars(plan.method)), most_samples=max(plan.method.most_samples, _PROVING_SAMPLES))
     reserve = min(max(plan.reserve, budget // 2), LARGEST_REQUEST // 2)
     return replace(plan, method=method, max_queries=budget, reserve=reserve, least_budget=0, prove=True)
 
@@ -189,7 +188,9 @@ def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> P
         reserve = min(round_up(samples_for_interval(eps, delta), grain), queries // (4 * grain) * grain)
         first = min(first, max(power_below((queries - reserve) / (4 * COSETS)), grain))
     sizes = {"capacity": capacity, "first_pool": first, "room": room, "largest_pool": largest}
-    method = Sparse(n=round_up(n, WORD), batch=COSETS * grain, grain=grain, step_limit=256, most_samples=samples, **sizes)
+    method = Sparse(
+        n=round_up(n, WORD), batch=COSETS * grain, grain=grain, step_limit=256, most_samples=samples, **sizes
+    )
     return Plan(n, "sparse", t, eps, delta, queries, method, budget, min(reserve, LARGEST_REQUEST // 2), least)
 
 
@@ -205,6 +206,8 @@ def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> Pl
         for_measuring = min(samples, max(budget // 4, min(cube, WORD)))
         passes, grain = min(passes, (budget - for_measuring) // cube), min(power_below(for_measuring), grain)
         queries = max(min(passes * cube + samples, budget), cube)
-    sizes = {"passes": passes, "passes_suffice": passes == wanted, "most_samples": samples}
+    sizes: Any = {"passes": passes, "passes_suffice": passes == wanted, "most_samples": samples}
     steps, batch = min(power_above(max(32 / eps, 256)), 1 << 16), batch_size(n, max(cube, _GRAIN))
-    return Plan(n, "dense", t, eps, delta, queries, Dense(n=n, batch=batch, grain=grain, step_limit=steps, **sizes), budget)
+    return Plan(
+        n, "dense", t, eps, delta, queries, Dense(n=n, batch=batch, grain=grain, step_limit=steps, **sizes), budget
+    )

@@ -112,7 +112,9 @@ class Proving(Method):
 
     def _add_labels(self, state: State, proof: Proof, batch: Batch) -> Proof:
         assert proof.solver
-        return replace(proof, solver=replace(proof.solver, labels=add_to_table(self, state, proof.solver.labels, batch)))
+        return replace(
+            proof, solver=replace(proof.solver, labels=add_to_table(self, state, proof.solver.labels, batch))
+        )
 
     def _begin_solving(self, state: State, budget: Budget) -> tuple[State, Request]:
         proof, labels = state.proof, state.proof.solver.labels
@@ -143,7 +145,9 @@ class Proving(Method):
         gap = state.measured.error - proof.least_error
         stuck = (gap > goal.eps) & (gap * jnp.minimum(gap / proof.last_gap, 1) ** looks > goal.eps)
         out_of_room = stuck | self._is_hopeless(state) | (proof.look + 1 == _LOOKS)
-        ending = jnp.where(out_of_room & (affordable > 0), np.int32(Status.CAPACITY_FULL), np.int32(Status.BUDGET_SPENT))
+        ending = jnp.where(
+            out_of_room & (affordable > 0), np.int32(Status.CAPACITY_FULL), np.int32(Status.BUDGET_SPENT)
+        )
         state = self._judged(state, ending)
         ends = state.proved | out_of_room | (affordable == 0)
 
@@ -163,12 +167,12 @@ _BOUNDING = {
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProvingSparse(Proving, Sparse):
+class ProvingSparse(Proving, Sparse):  # type: ignore[misc]
     pass
 
 
 @dataclass(frozen=True, kw_only=True)
-class ProvingDense(Proving, Dense):
+class ProvingDense(Proving, Dense):  # type: ignore[misc]
     pass
 
 

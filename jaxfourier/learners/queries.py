@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import jax
-from jax.scipy.special import ndtri
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_integer, check_key, check_untraced
@@ -27,7 +27,15 @@ from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.search.km.policy import Goal
 from jaxfourier.search.km.proof import Risk
 from jaxfourier.search.km.search import FINEST_THETA, Search, State
-from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, Tally, fresh_points, most_samples, samples_for_interval, samples_wanted
+from jaxfourier.stats.measuring import (
+    MOST_SAMPLES,
+    Measured,
+    Tally,
+    fresh_points,
+    most_samples,
+    samples_for_interval,
+    samples_wanted,
+)
 from jaxfourier.stats.rounding import classify
 
 _POINTS_PER_SIZE = 32  # over eps: about what learning each leaf or term takes
@@ -103,7 +111,9 @@ def query_learn(
     learner = QueryLearner.sized(oracle.n, points, None, is_tracing(), most_samples=power_above(samples))
     numbers: Any = *np.float32([max(theta, FINEST_THETA), delta, 1]), np.int32(oracle.n), np.int32(samples)
     goal = Goal(*numbers), np.float32(eps), np.bool(leaves is None and terms is None)
-    return run(learner, oracle, check_key(key), goal, learner.largest_coset + samples if max_queries is None else budget)
+    return run(
+        learner, oracle, check_key(key), goal, learner.largest_coset + samples if max_queries is None else budget
+    )
 
 
 @pytree
@@ -139,7 +149,9 @@ class QueryLearner(Search):
             state = replace(state, testing=replace(state.testing, status=jnp.int32(Status.BUDGET_SPENT)))
         return QueryFit(p, measured.error, measured.error_interval, queries, state.testing.status)
 
-    def _review(self, state: State, budget: Budget, step: Callable[..., tuple[State, Request]]) -> tuple[State, Request]:
+    def _review(
+        self, state: State, budget: Budget, step: Callable[..., tuple[State, Request]]
+    ) -> tuple[State, Request]:
         state, request = step(self, state, budget)
         goal, testing = state.goal, state.testing
         finished = state.status == Status.CONVERGED.value

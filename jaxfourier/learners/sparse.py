@@ -74,7 +74,10 @@ class Sparse(Method):
 
     def start(self, key: Array, goal: Goal) -> tuple[State, Request]:
         own_key, measuring_key = two_keys(key)
-        draws, (peaks, reading, moved) = jax.random.bits(own_key, (self.n + 1, COSETS), jnp.uint32), self.decoder.blank()
+        draws, (peaks, reading, moved) = (
+            jax.random.bits(own_key, (self.n + 1, COSETS), jnp.uint32),
+            self.decoder.blank(),
+        )
         pool = Pool(without_repeats(draws[1:]), jnp.zeros((COSETS, self.room), jnp.int8), jnp.int32(0))
         none = zero(self.n, _PEAKS).sets
         own = Own(zero(self.n, self.capacity), jnp.int32(0), Memory.first(goal.eps), peaks, reading, none, draws[0, 0])
@@ -177,7 +180,9 @@ class Sparse(Method):
         """For the heaviest peak. The code fails on a large set, so it is used only where that saves much, and only
         at every other try. After two tries the stretches are doubled."""
         needed = self.decoder.length_for(jnp.abs(peaks.values[0]), peaks.rest, goal.n)
-        bits = jnp.ceil(jnp.log2(jnp.clip(needed, WORD, LARGEST_POOL))).astype(jnp.int32) + jnp.minimum(memory.tries // 2, 1)
+        bits = jnp.ceil(jnp.log2(jnp.clip(needed, WORD, LARGEST_POOL))).astype(jnp.int32) + jnp.minimum(
+            memory.tries // 2, 1
+        )
         length = jnp.minimum(jnp.int32(1) << bits, peaks.size)
         dear = goal.n.astype(jnp.float32) * length.astype(jnp.float32) > 2 * samples
         coded = dear & (memory.tries % 2 == 0) & (self.decoder.code is not None)

@@ -123,7 +123,9 @@ class Textbook(Method):
         none = zero(self.n, search.rounds * search.capacity if search else 1)
         memory, rating = self.optimizer.init(p.coefficients), jnp.float32([0, 1, jnp.inf])
         own = Own(key, p, memory, holdout, p, rating, rounds, (none.sets, jnp.int32(0)), jnp.int32(0), table)
-        state = self.first_state(measuring_key, goal, own, Answers(jnp.zeros(self._holdout_room, "f4"), table, none.coefficients))
+        state = self.first_state(
+            measuring_key, goal, own, Answers(jnp.zeros(self._holdout_room, "f4"), table, none.coefficients)
+        )
         return state, self._first_request(state) if self.knows_table else self.request("holdout", self.holdout_size)
 
     def polynomial(self, state: State) -> Polynomial:
@@ -137,7 +139,9 @@ class Textbook(Method):
         return -(-self.holdout_size // self.batch) * self.batch
 
     def _holdout_points(self, state: State, first: Array) -> Points:
-        return Points(jax.lax.dynamic_slice_in_dim(state.own.holdout.words, first // WORD, self.batch // WORD, 1), self.batch)
+        return Points(
+            jax.lax.dynamic_slice_in_dim(state.own.holdout.words, first // WORD, self.batch // WORD, 1), self.batch
+        )
 
     def _add_to_holdout(self, state: State, answers: Answers, batch: Batch) -> Answers:
         return replace(answers, holdout=add_to_table(self, state, answers.holdout, batch))
@@ -157,7 +161,9 @@ class Textbook(Method):
         return replace(answers, table=add_to_table(self, state, answers.table, batch))
 
     def _read_cube(self, state: State, budget: Budget) -> tuple[State, Request]:
-        own = replace(state.own, passes=state.own.passes + self._next_passes(state), table=state.own.table + state.answers.table)
+        own = replace(
+            state.own, passes=state.own.passes + self._next_passes(state), table=state.own.table + state.answers.table
+        )
         state = replace(state, own=own, answers=replace(state.answers, table=own.table * 0))
         return state, jnp.where(own.passes < self._passes, self._first_request(state), self.request("step"))
 
@@ -165,7 +171,9 @@ class Textbook(Method):
         if self.knows_table:  # P = 0 competes too
             state = self._keep_best(state, state.own.polynomial)[0]
         g = from_spectrum(self._gradient(state, whole_cube(self.n), state.own.table / self._passes))
-        state, request = self._step(state, budget, keep_large(g, self.search.theta, self.search.capacity) if self.search else g)
+        state, request = self._step(
+            state, budget, keep_large(g, self.search.theta, self.search.capacity) if self.search else g
+        )
         if self.knows_table:
             return state, jnp.where(state.steps < self.step_limit, self.request("step"), request)
         state = replace(state, own=replace(state.own, passes=jnp.int32(0), table=state.own.table * 0))
@@ -193,7 +201,9 @@ class Textbook(Method):
         search = self._hashed
         assert search
         rounds = search.read(state.own.rounds, self._gradient(state, self._coset(state), state.answers.table))
-        state = replace(state, own=replace(state.own, rounds=rounds), answers=replace(state.answers, table=state.own.table))
+        state = replace(
+            state, own=replace(state.own, rounds=rounds), answers=replace(state.answers, table=state.own.table)
+        )
         more = rounds.cosets < search.rounds * (self.n + 1)
         return state, jnp.where(more, self._first_request(state), self.request("candidates"))
 
@@ -243,7 +253,9 @@ class Textbook(Method):
         threshold, error = best_threshold(tally(values, labels, self.thresholds), len(values))
         rating = jnp.stack([threshold, error, jnp.abs(values - labels).mean()])
         better = (rating < own.rating)[1 if self.proven else 2]
-        best, best_rating = jax.tree.map(lambda new, old: jnp.where(better, new, old), (p, rating), (own.best, own.rating))
+        best, best_rating = jax.tree.map(
+            lambda new, old: jnp.where(better, new, old), (p, rating), (own.best, own.rating)
+        )
         return replace(state, own=replace(own, best=best, rating=best_rating)), rating[2]
 
 

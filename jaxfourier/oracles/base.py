@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_key
-from jaxfourier.kernels.bits import signs
 from jaxfourier.fourier.points import Points, check_points
+from jaxfourier.kernels.bits import signs
 
 
 class Oracle:

@@ -13,9 +13,9 @@ from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.core.sizes import power_above, power_below
-from jaxfourier.kernels.bits import signs, spread, unpack
 from jaxfourier.fourier.evaluation import map_tiles
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import signs, spread, unpack
 from jaxfourier.oracles.base import Oracle
 
 _WIDEST_STEP = 256

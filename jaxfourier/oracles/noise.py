@@ -9,8 +9,8 @@ from jaxtyping import Array, Float, UInt32
 from jaxfourier import kernels
 from jaxfourier.core.checks import check_key, check_number
 from jaxfourier.core.pytree import pytree, static
-from jaxfourier.kernels.bits import WORD, pack, scramble, unpack, xor_reduce
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD, pack, scramble, unpack, xor_reduce
 from jaxfourier.oracles.base import Oracle, check_oracle
 
 

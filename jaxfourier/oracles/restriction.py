@@ -11,8 +11,8 @@ import numpy as np
 from jaxtyping import Array, Bool, Float
 
 from jaxfourier.core.pytree import pytree
-from jaxfourier.kernels.bits import spread
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import spread
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.derived import DerivedOracle
 

@@ -10,9 +10,9 @@ from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
-from jaxfourier.kernels.bits import signs
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import log2_length
+from jaxfourier.kernels.bits import signs
 from jaxfourier.oracles.base import Oracle, as_values
 
 

@@ -10,8 +10,8 @@ from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.checks import check_integer, check_key, check_n
 from jaxfourier.core.pytree import is_readable, pytree, static
-from jaxfourier.kernels.bits import WORD, signs
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD, signs
 from jaxfourier.oracles.base import Oracle
 
 LEAF = -1

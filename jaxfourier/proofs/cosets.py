@@ -20,7 +20,7 @@ _COSETS = np.arange(1, 33, dtype=np.float32)  # enough for a delta of 1e-30
 _MOST_STEPS = 256  # of the solver, which is then within 1e-4 on every target tried
 
 
-def overfit(t: Array, error: Array, size: Array) -> Array:
+def overfit(t: Array, error: Array, size: Array | np.ndarray) -> Array:
     """About how far the least error on a coset falls below the true one. It only guides the choice of size.
 
     Where labels are clear, a polynomial can afford to mend about L1**2 / 2 of them. Where they are noise, it gains

@@ -7,9 +7,9 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_untraced
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.asking import Asker
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.points import Points

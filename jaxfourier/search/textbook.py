@@ -69,7 +69,9 @@ class HashedSearch:
     def read(self, rounds: Rounds, buckets: Float[Array, " buckets"]) -> Rounds:
         """Variable i is in a bucket's set if shifting the coset along i negates the bucket."""
         number, shift = jnp.divmod(rounds.cosets, self.n + 1)
-        heaviest = jnp.where(shift == 0, kernels.largest(buckets, len(buckets), count=self.capacity)[1], rounds.heaviest)
+        heaviest = jnp.where(
+            shift == 0, kernels.largest(buckets, len(buckets), count=self.capacity)[1], rounds.heaviest
+        )
         values = jnp.where(shift == 0, buckets[heaviest], rounds.values)
         members = jnp.where((buckets[heaviest] * values < 0)[:, None], singletons(shift - 1, self.n), 0)
         heavy = rounds.heavy.at[number].set(jnp.abs(values) >= self.theta / 2)

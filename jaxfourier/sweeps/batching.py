@@ -18,9 +18,9 @@ from jaxfourier.core.asking import BadLabel
 from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.points import Points
+from jaxfourier.learners.agnostic import run_plan
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
-from jaxfourier.learners.agnostic import run_plan
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.grid import Target, oracle_for

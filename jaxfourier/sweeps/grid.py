@@ -10,7 +10,7 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_fraction, check_integer, check_t
+from jaxfourier.core.checks import check_budget, check_fraction, check_t
 from jaxfourier.learners.agnostic import choose_plan
 from jaxfourier.learners.plans import Plan
 from jaxfourier.oracles.base import Oracle, check_oracle
@@ -63,9 +63,7 @@ def make_grid(
     ts = _values("t", t, check_t, float)
     epss = _values("eps", eps, lambda value: check_fraction("eps", value), float)
     modes = _values("mode", mode, lambda value: None, lambda value: value)
-    budgets = _values(
-        "max_queries", max_queries, lambda v: v is None or check_integer("max_queries", v, 1), lambda v: v and int(v)
-    )
+    budgets = _values("max_queries", max_queries, lambda v: v is None or check_budget(v), lambda v: v and int(v))
     plans = {}
     for name, target in targets.items():
         first = oracle_for(target, jax.random.key(int(seed_array[0])))

@@ -9,8 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle

@@ -7,12 +7,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_integer
 from jaxfourier.core import asking
+from jaxfourier.core.checks import check_integer
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
-from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
 
 _LARGEST_BATCH = 8192

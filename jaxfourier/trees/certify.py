@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_fraction, check_integer, check_key
+from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
@@ -47,7 +47,7 @@ def certify(
     t = check_problem("certify", oracle, t, key, delta, max_queries)
     key = check_key(key)
     check_fraction("delta", delta)
-    budget = DEFAULT_BUDGET if max_queries is None else check_integer("max_queries", max_queries, 1)
+    budget = DEFAULT_BUDGET if max_queries is None else check_budget(max_queries)
     if is_within_reach(oracle, t, budget):
         best, queries = solve_exactly(oracle, t)
         return certificate(float(best.error) - _REPLICATE_ROUNDING * oracle.random, queries, exact=True)

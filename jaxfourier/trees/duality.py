@@ -11,8 +11,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxfourier.core.sizes import power_below
-from jaxfourier.kernels.bits import WORD
 from jaxfourier.fourier.transform import fwht
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.search.coset import coset_points
 from jaxfourier.trees.asking import Asker, pack, unpack
 from jaxfourier.trees.atlas import Atlas

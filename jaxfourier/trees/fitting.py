@@ -11,10 +11,10 @@ from jax import Array
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.status import Status
-from jaxfourier.stats.measuring import most_samples, samples_for_interval
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.stats.measuring import most_samples, samples_for_interval
 from jaxfourier.trees.asking import Asker, check_problem, variables_read
 from jaxfourier.trees.atlas import Atlas
 from jaxfourier.trees.confidence import rate_at_least, rate_at_most

@@ -1,6 +1,5 @@
 """What `optimal_tree`, `fit_tree` and `certify` return."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import status_name
 from jaxfourier.oracles.tree import DecisionTree
+from jaxfourier.proofs.words import rounded_down
 
 
 @pytree
@@ -74,11 +74,6 @@ class Certificate:
             return "Certificate(...)"
         bound = rounded_down(self.lower_bound)
         return f"Certificate(lower_bound={bound}, queries={self.queries:,}, exact={bool(self.exact)})"
-
-
-def rounded_down(bound: Any) -> str:
-    """Four decimals of a lower bound, which are a lower bound too."""
-    return f"{math.floor(float(bound) * 10_000) / 10_000:.4f}"
 
 
 def _is_one_number(leaf: Any) -> bool:

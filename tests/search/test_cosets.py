@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-
-import jaxfourier as jf
 from jaxfourier.core.driver import Driver
 from jaxfourier.core.ledger import Ledger
+
+import jaxfourier as jf
 from jaxfourier.fourier.sets import from_tuples, to_tuples
 from jaxfourier.search import decoding
 from jaxfourier.search.coset import coset_points, hash_sets, random_coset, without_repeats

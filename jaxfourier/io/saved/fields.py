@@ -11,9 +11,9 @@ from jaxfourier.core.checks import check_integer, check_n, check_names
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status, status_name
-from jaxfourier.kernels.bits import words_for
 from jaxfourier.fourier.polynomial import Polynomial, check_set, largest_terms
 from jaxfourier.fourier.sets import from_tuples
+from jaxfourier.kernels.bits import words_for
 from jaxfourier.learners.result import History
 from jaxfourier.oracles.tree import LEAF, DecisionTree
 

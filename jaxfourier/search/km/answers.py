@@ -7,12 +7,12 @@ import jax
 import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
-from jaxfourier.core.pytree import pytree
-from jaxfourier.kernels.bits import WORD, signs, unpack
 from jaxfourier import kernels
+from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.fourier.transform import HIGHEST
+from jaxfourier.kernels.bits import WORD, signs, unpack
 from jaxfourier.kernels.plain import best_scores
 
 TILE = 1024  # points
@@ -66,13 +66,17 @@ class Answers:
 
         def values(coefficients: Array) -> Array:
             def write(out: Array, at: Array, points: Points) -> Array:
-                return jax.lax.dynamic_update_slice_in_dim(out, kernels.evaluate(sets, live, points.words, coefficients), at, 0)
+                return jax.lax.dynamic_update_slice_in_dim(
+                    out, kernels.evaluate(sets, live, points.words, coefficients), at, 0
+                )
 
             return jnp.where(in_use, self.fold(write, jnp.zeros_like(self.labels)), 0)
 
         def slopes(residuals: Array) -> Array:
             def add(total: Array, at: Array, points: Points) -> Array:
-                return total + kernels.correlate(sets, live, points.words, jax.lax.dynamic_slice_in_dim(residuals, at, TILE))
+                return total + kernels.correlate(
+                    sets, live, points.words, jax.lax.dynamic_slice_in_dim(residuals, at, TILE)
+                )
 
             return jnp.where(held, self.fold(add, jnp.zeros_like(start)), 0)
 

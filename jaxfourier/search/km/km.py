@@ -10,6 +10,7 @@ from jaxtyping import Array
 
 from jaxfourier.core.checks import (
     LARGEST_DENSE_N,
+    check_budget,
     check_fraction,
     check_integer,
     check_key,
@@ -73,7 +74,7 @@ def km(
             f"theta = {theta:g} is too fine for float32 where bound = {bound:g}: "
             f"raise it to {FINEST_THETA * bound:g} or more, or use spectrum"
         )
-    budget = _CEILING if max_queries is None else check_integer("max_queries", max_queries, 1)
+    budget = _CEILING if max_queries is None else check_budget(max_queries)
     key, n, coset = check_key(key), oracle.n, _COSET_POINTS / share**2
     cube, numbers = 1 << min(n, 64), (np.float32(share), np.float32(delta), np.float32(bound), np.int32(n), np.int32(0))
     goal = Goal(*numbers)  # type: ignore[arg-type]

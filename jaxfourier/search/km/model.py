@@ -7,13 +7,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
+from jaxfourier import kernels
 from jaxfourier.core.learner import only_if
 from jaxfourier.core.pytree import pytree
-from jaxfourier.kernels.bits import scramble
+from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, zero
 from jaxfourier.fourier.sets import Sets
-from jaxfourier import kernels
-from jaxfourier.core.tuning import TUNING
+from jaxfourier.kernels.bits import scramble
 from jaxfourier.search.coset import hash_sets, sign
 from jaxfourier.search.decoding import Peaks
 from jaxfourier.search.growth import grow
@@ -90,7 +90,11 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
         fitted, residuals = answers.least_squares(p.sets, p.coefficients, last.model.live)
         error = jnp.linalg.norm(residuals) / count * inflation(last.model)
         kept = _prune(last.model, fitted, error, _by_count(answers, TUNING.stay_above), least)
-        growing = last.growing & (kept.live > last.terms + last.terms // TUNING.worthwhile_growth) & (last.number < _MOST_ROUNDS - 2)
+        growing = (
+            last.growing
+            & (kept.live > last.terms + last.terms // TUNING.worthwhile_growth)
+            & (last.number < _MOST_ROUNDS - 2)
+        )
         salt = scramble(seed + last.number.astype(jnp.uint32))
         grown = only_if(growing, lambda model: _grow(salt, answers, n, residuals, model, least), kept)
         changed = (kept.live < last.model.live) | (grown.live > kept.live)
@@ -107,7 +111,9 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
 
 
 def _by_count(answers: Answers, ends: tuple[float, float]) -> Array:
-    return jnp.interp(answers.count.astype(jnp.float32), np.float32([TUNING.few_answers, TUNING.many_answers]), np.float32(ends))
+    return jnp.interp(
+        answers.count.astype(jnp.float32), np.float32([TUNING.few_answers, TUNING.many_answers]), np.float32(ends)
+    )
 
 
 def _prune(model: Model, fitted: Array, error: Array, errors: Array, least: Array) -> Model:
@@ -121,7 +127,10 @@ def _prune(model: Model, fitted: Array, error: Array, errors: Array, least: Arra
     sets = jnp.where(kept[:, None], model.polynomial.sets, 0)
     polynomial = replace(model.polynomial, sets=sets[order], coefficients=coefficients[order])
     return Model(
-        polynomial, count_nonzero(coefficients), model.decoded[order], jnp.where(kept, model.standard_error, jnp.inf)[order]
+        polynomial,
+        count_nonzero(coefficients),
+        model.decoded[order],
+        jnp.where(kept, model.standard_error, jnp.inf)[order],
     )
 
 
@@ -130,7 +139,9 @@ def _grow(seed: Array, answers: Answers, n: Array, residuals: Array, model: Mode
     p, voting = model.polynomial, answers.uniform & answers.in_use()
     weights = jnp.where(voting, residuals, 0) / jnp.maximum(voting.sum(dtype=jnp.float32), 1)
     noise, empty_set = _by_count(answers, TUNING.entry_bar) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
-    new = grow(seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least, p.n <= TUNING.every_pair_up_to)
+    new = grow(
+        seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least, p.n <= TUNING.every_pair_up_to
+    )
     room = jnp.minimum(answers.count // TUNING.answers_per_term, len(p.sets))
     live = jnp.clip(model.live + count_nonzero(new.sizes), model.live, jnp.maximum(room, model.live))
     sets = p.sets.at[model.live + jnp.arange(len(new.sets))].set(new.sets, mode="drop")

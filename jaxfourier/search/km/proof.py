@@ -11,11 +11,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
-from jaxfourier.core.pytree import pytree
-from jaxfourier.kernels.bits import WORD
 from jaxfourier import kernels
+from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.search.coset import Coset, bucket, hash_sets, noise_ceiling, sign
 from jaxfourier.search.km.model import Model, Residual
 

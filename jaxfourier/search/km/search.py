@@ -107,7 +107,9 @@ class Search(Learner):
 
     def finish(self, state: State, queries: QueryCount, n: int, names: tuple[str, ...] | None) -> Any:
         coefficients, status = _claims(state)
-        return Coefficients(replace(state.model.polynomial, coefficients=coefficients, n=n, names=names), queries, status)
+        return Coefficients(
+            replace(state.model.polynomial, coefficients=coefficients, n=n, names=names), queries, status
+        )
 
     def _uniform_points(self, state: State, first: Array) -> Points:
         return fresh_points(state.key, first, self.n, TILE)
@@ -154,7 +156,9 @@ class Search(Learner):
     def _probe(self, state: State, budget: Budget) -> tuple[State, Request]:
         (state, table), size = self._transformed(state), state.memory.count
         peaks = replace(state.peaks, coset=self._coset(state), size=size)
-        return replace(state, probe=jnp.where(jnp.arange(len(table)) < size, table, 0), peaks=peaks), self.request("learn")
+        return replace(state, probe=jnp.where(jnp.arange(len(table)) < size, table, 0), peaks=peaks), self.request(
+            "learn"
+        )
 
     def _decode(self, state: State, budget: Budget) -> tuple[State, Request]:
         gathered = state.gathered
@@ -184,7 +188,9 @@ class Search(Learner):
         """`scan` is the size of the attempt's next coset, or 0 if it has failed."""
         holds = state.proof.holds
         memory = replace(state.memory, last=jnp.where(scan > 0, np.int32(Action.SCAN), state.memory.last), count=scan)
-        state = replace(_with_new_key(state), memory=memory, status=jnp.where(holds, np.int32(Status.CONVERGED), RUNNING))
+        state = replace(
+            _with_new_key(state), memory=memory, status=jnp.where(holds, np.int32(Status.CONVERGED), RUNNING)
+        )
         request = jnp.where(scan > 0, self.request("scan", scan), self.request("learn"))
         return state, jnp.where(holds, self.request(None), request)
 
@@ -202,7 +208,9 @@ class Search(Learner):
         memory, reading, verdict = policy.decide(goal, found, state.memory, self.decoder, hinted, self.largest_coset)
         status = jnp.where(state.steps < _MOST_STEPS, RUNNING, np.int32(Status.STEP_LIMIT))
         status = jnp.where(memory.was(Action.STOP), verdict, status)
-        state = replace(state, model=model, residual=residual, peaks=peaks, reading=reading, memory=memory, status=status)
+        state = replace(
+            state, model=model, residual=residual, peaks=peaks, reading=reading, memory=memory, status=status
+        )
         return state, jnp.where(status == RUNNING, jnp.stack([memory.last, memory.count]), self.request(None))
 
     def _find_peaks(self, state: State, model: Model) -> Peaks:
