@@ -1,19 +1,19 @@
 """Estimators for scikit-learn, which is the extra `sklearn`.
 
-Each column of X has two values: 0/1, +1/-1, booleans, or any two numbers. +1 and -1 stand as they are; of any other
-pair the smaller is bit 0, which is +1. A column that is constant during `fit` is ignored.
+Each column of X has up to 32 values: numbers, booleans or words. X may also be sparse, or one column of sequences.
++1 and -1 stand as they are; of any other pair the smaller is bit 0, which is +1. A column of more values is an input
+for each. A column that is constant during `fit` is ignored, and a level that `fit` never saw counts as the reference.
 """
 
+from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
 
-from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.regression.boundary import check_values
+from jaxfourier.regression.coding.frames import Inputs, read_levels
 from jaxfourier.regression.design import Design
-from jaxfourier.regression.fitting import fit_terms
-from jaxfourier.regression.measurements import Measurements
+from jaxfourier.regression.regress import analyse
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -29,43 +29,46 @@ _LEAST_PROBABILITY = 1e-3  # a polynomial can leave [-1, 1], which is no reason 
 
 
 class _FourierEstimator(BaseEstimator):
-    def __init__(self, *, random_state: Any = None) -> None:
+    def __init__(self, *, random_state: Any = None, degree: int | None = None) -> None:
         self.random_state = random_state
+        self.degree = degree
 
-    def _fit_each(self, x: np.ndarray, targets: list[np.ndarray]) -> list[Polynomial]:
-        low, high = x.min(0), x.max(0)
-        are_signs = (low == -1) & (high == 1)
-        self._levels = np.where(are_signs, high, low), np.where(are_signs, low, high)
-        bits = self._bits(x)
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.categorical = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def _checked(self, x: Any, *y: Any, **options: Any) -> Any:
+        if getattr(x, "ndim", 1) == 1 and isinstance(x, Iterable) and isinstance(next(iter(x), None), str):
+            x = np.array(list(x), object)[:, None]  # sequences
+        return validate_data(self, x, *y, dtype=None, accept_sparse="csr", **options)
+
+    def _fit_each(self, x: Any, targets: list[np.ndarray]) -> list[Polynomial]:
+        inputs = Inputs.of_levels(_dense(x), getattr(self, "feature_names_in_", None))
         seed = 0 if self.random_state is None else check_random_state(self.random_state).randint(2**31)
-        self._terms: list[Terms] = [fit_terms(Measurements.of(bits, check_values(y, len(x)), seed)) for y in targets]
-        names = getattr(self, "feature_names_in_", None)
-        return [Polynomial.from_dict(x.shape[1], terms, names=names) for terms in self._terms]
+        self._coding = inputs.coding
+        self._terms = [
+            analyse(np.random.default_rng(seed), inputs, y, degree=self.degree, scored=False).selection.terms
+            for y in targets
+        ]
+        return [Polynomial.from_dict(len(self._coding.names), terms, names=inputs.names) for terms in self._terms]
 
     def _values(self, x: Any) -> np.ndarray:
         """`[rows, polynomials]`, in float64 as scikit-learn expects."""
         check_is_fitted(self)
-        design = Design(self._bits(validate_data(self, x, reset=False)))
+        design = Design(read_levels(self._coding, _dense(self._checked(x, reset=False)), lenient=True))
         return np.stack([design.evaluate(terms) for terms in self._terms], axis=1)
 
-    def _bits(self, x: np.ndarray) -> np.ndarray:
-        zero, one = self._levels
-        bits = x == one
-        wrong = ~bits & (x != zero) & (zero != one)
-        if wrong.any():
-            row, column = np.unravel_index(wrong.argmax(), x.shape)
-            name = repr(self.feature_names_in_[column]) if hasattr(self, "feature_names_in_") else column
-            raise ValueError(
-                f"the column {name} holds {x[row, column]:g} besides {zero[column]:g} and {one[column]:g}, and an "
-                "input must have two values, the same in fit and predict: recode it, or split it with OneHotEncoder"
-            )
-        return bits
+
+def _dense(x: Any) -> np.ndarray:
+    return x.toarray() if hasattr(x, "toarray") else x
 
 
 class FourierRegressor(RegressorMixin, _FourierEstimator):
     """The polynomial of `jaxfourier.regress`, as `polynomial_`. There is nothing to tune.
 
-    `random_state` chooses the rows that searches use where they cannot afford all; None always chooses the same.
+    `degree` is the highest order allowed. `random_state` chooses the rows that are held out to compare candidate fits;
+    None always chooses the same.
 
     >>> x = np.random.default_rng(0).integers(2, size=(60, 8))
     >>> model = FourierRegressor().fit(x, 5 + 3 * (x[:, 1] ^ x[:, 6]))
@@ -74,7 +77,7 @@ class FourierRegressor(RegressorMixin, _FourierEstimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        x, y = validate_data(self, X, y, y_numeric=True)
+        x, y = self._checked(X, y, y_numeric=True)
         (self.polynomial_,) = self._fit_each(x, [y.astype(float) if y.dtype == bool else y])
         return self
 
@@ -83,7 +86,7 @@ class FourierRegressor(RegressorMixin, _FourierEstimator):
 
 
 class FourierClassifier(ClassifierMixin, _FourierEstimator):
-    """Regression on labels of +1 and -1, with `random_state` as in `FourierRegressor`.
+    """Regression on labels of +1 and -1, with the arguments of `FourierRegressor`.
 
     With two classes, `polynomials_` holds one polynomial, positive for `classes_[1]`. With more, it holds one for
     each class against the rest.
@@ -95,7 +98,7 @@ class FourierClassifier(ClassifierMixin, _FourierEstimator):
     """
 
     def fit(self, X: Any, y: Any) -> Self:
-        x, y = validate_data(self, X, y)
+        x, y = self._checked(X, y)
         check_classification_targets(y)
         self.classes_, codes = np.unique(y, return_inverse=True)
         positives = [1] if len(self.classes_) == 2 else range(len(self.classes_))

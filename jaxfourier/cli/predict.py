@@ -3,7 +3,7 @@
 import csv
 import io
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 import typer
@@ -16,7 +16,7 @@ from jaxfourier.io.notices import as_cell, as_text
 from jaxfourier.io.saved.fields import hypothesis_of
 from jaxfourier.io.saved.models import load_model
 from jaxfourier.io.tables.points import read_points
-from jaxfourier.io.tables.values import BITS, SIGNS
+from jaxfourier.io.tables.values import SIGNS
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
 
@@ -30,17 +30,30 @@ def predict(
     with output(as_json) as out:
         saved = load_model(model)
         hypothesis, predictor = hypothesis_of(saved.result), getattr(saved.result, "predict", None)
+        # Signs alone say nothing of how a file writes its points.
+        coded = saved.layout and (saved.levels or set(saved.layout.coding.levels) != {SIGNS})
         with naming(points):
-            x = read_points(points, hypothesis.n, hypothesis.names, saved.levels)
+            read = read_points(points, hypothesis.n, hypothesis.names, saved.layout if coded else None)
         two_valued = not isinstance(saved.result, Polynomial | Coefficients | Regression)
-        values = np.asarray((predictor or hypothesis)(x), int if two_valued else None)
-        fields = {"n": hypothesis.n, "predictions": values.tolist()}
-        rows = [["prediction"], *([str(value)] for value in values)]
+        predictor = saved.result._values if isinstance(saved.result, Regression) else predictor
+        values = np.asarray((predictor or hypothesis)(read.bits), int if two_valued else None)
+        fields: dict[str, Any] = {"n": hypothesis.n, "predictions": values.tolist()}
+        columns = [["prediction", *map(str, values)]]
         if two_valued and saved.label_levels and saved.label_levels != SIGNS:
-            fields["labels"] = labels = [saved.label_levels[value < 0] for value in values.tolist()]
-            cells = {label: label if label in BITS else as_cell(as_text(label)) for label in saved.label_levels}
-            for row, cell in zip(rows, ["label", *(cells[label] for label in labels)], strict=True):
-                row.append(cell)
+            fields["labels"] = [saved.label_levels[value < 0] for value in values.tolist()]
+            columns.append(["label", *map(_cell, fields["labels"])])
+        reach = saved.result._summary.reach if isinstance(saved.result, Regression) else None
+        if reach and saved.layout and (outside := reach.beyond(saved.layout.coding.places_of(read.bits))).any():
+            fields["extrapolated"] = outside.tolist()
+            columns.append(["extrapolated", *np.where(outside, "yes", "no")])
+        if read.identifiers:
+            fields["identifiers"] = read.identifiers
+            columns += [[*map(_cell, [name, *texts])] for name, texts in read.identifiers.items()]
         text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
+        csv.writer(text, lineterminator="\n").writerows(zip(*columns, strict=True))
         out.show(fields, text.getvalue().rstrip())
+
+
+def _cell(text: str) -> str:
+    """As the file had it, so that tables can be joined on it, unless a spreadsheet would take it for a formula."""
+    return as_text(text) if text[:1].isalnum() or not text else as_cell(as_text(text))

@@ -9,19 +9,22 @@ import numpy as np
 import typer
 
 from jaxfourier.cli import options as flag
-from jaxfourier.cli.output import keeping, output
-from jaxfourier.cli.progress import progress
-from jaxfourier.cli.sources import is_black_box, open_source
-from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
-from jaxfourier.io.load import Function, load_samples, naming
+from jaxfourier.cli.black_box import is_black_box
+from jaxfourier.cli.output import output, picture_file, text_file, writing
+from jaxfourier.cli.regression_report import describe, terms_table
+from jaxfourier.cli.sources import open_source
+from jaxfourier.io.load import is_circuit, load_samples, naming, read_contents
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
-from jaxfourier.io.tables.samples import Samples
+from jaxfourier.io.saved.models import Model, save_model
+from jaxfourier.io.tables.samples import Dataset, Table
 from jaxfourier.io.tables.values import BITS, SIGNS
-from jaxfourier.oracles.wrappers import from_jax
+from jaxfourier.plot import overview
 from jaxfourier.regression.approximate import approximate
-from jaxfourier.regression.regress import regress as regress_samples
-from jaxfourier.regression.result import Regression
+from jaxfourier.regression.arguments import generator_of
+from jaxfourier.regression.coding.frames import Inputs
+from jaxfourier.regression.effects import effects_of
+from jaxfourier.regression.regress import analyse
 
 _DEFAULT_QUERIES = 1024
 
@@ -38,67 +41,69 @@ def regress(
     bits: flag.Bits = False,
     random: flag.Random = False,
     batch_size: flag.BatchSize = 1024,
+    cache: flag.Cache = None,
+    fix: flag.Fix = None,
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
+    degree: Annotated[int | None, typer.Option(min=1, help="The highest order: 1 for main effects alone.")] = None,
+    sigma: Annotated[
+        str | None, typer.Option(metavar="COLUMN", help="The label's standard errors, to weight the rows by.")
+    ] = None,
+    reference: Annotated[
+        str | None, typer.Option(help="The wild type or base run: a sequence, or levels as in A=low,B=Off.")
+    ] = None,
+    terms: Annotated[Path | None, typer.Option(help="Write every term as a row of CSV.")] = None,
 ) -> None:
     """Fit real values with a sparse polynomial, from a table's rows or from a budget of queries."""
     with output(as_json) as out:
-        key = jax.random.key(seed)
-        if is_black_box(file) or file.lower().removesuffix(".gz").endswith((".py", ".aig", ".aag")):
-            source = open_source(file, target, n, bits=bits, random=random, batch_size=batch_size)
+        key, analysis = jax.random.key(seed), None
+        if is_black_box(file) or file.endswith(".py") or is_circuit(Path(file)):
+            if (degree, sigma, reference) != (None,) * 3:
+                raise ValueError("--degree, --sigma and --reference are for a table's rows: leave them out")
+            source = open_source(file, target, n, fix, bits=bits, random=random, batch_size=batch_size, cache=cache)
             budget = _DEFAULT_QUERIES if max_queries is None else max_queries
-            with progress(source.meter):
-                fit = approximate(key, source.function.oracle, max_queries=budget)
-            function, title, spent = source.function, source.title, "queries"
+            fit = approximate(key, source.function.oracle, max_queries=budget)
+            model, title, label = Model(fit, source.function.levels), source.title, source.function.name
         else:
-            samples = _rows(Path(file), target, n, max_queries)
-            with progress(None), naming(Path(file)):
-                fit = regress_samples(key, samples.x, samples.y, names=samples.names)
-            function = Function(from_jax(fit.predict, fit.polynomial.n), 0, None, None, samples.levels)
-            title, spent = as_text(f"{Path(file).name}, on {fit.polynomial.n:,} inputs."), "rows"
-        with keeping(fit, replace(function, label_levels=None), save, plot):
-            out.show(fields_of(fit), f"{title}\n\n{_report(fit, spent, top)}")
+            if max_queries is not None or cache or fix:
+                raise ValueError(
+                    f"{'--cache' if cache else '--fix' if fix else '--max-queries'} is for a function or a circuit, "
+                    "and a table's rows are all used: leave it out"
+                )
+            data = _dataset(Path(file), target, sigma, n)
+            with naming(Path(file)):
+                inputs = data.inputs if reference is None else data.inputs.around(reference)
+                analysis = analyse(generator_of(key), inputs, data.y, degree=degree, weights=data.weights)
+            fit, label = analysis.result(), data.label_name
+            layout = data.layout and replace(data.layout, coding=inputs.coding)
+            model = Model(fit, inputs.coding.levels if layout else None, None, layout)
+            named = repr(label) if label else f"column {data.label}" if layout else f"output {target or 0}"
+            title = as_text(f"{Path(file).name}: the label is {named}, on {len(inputs.coding.factors):,} inputs.")
+        effects = effects_of(fit, analysis)
+        if aliased := sum(bool(each.aliases) for each in effects):
+            notify(f"{aliased:,} terms have aliases: these rows cannot tell which of them has the effect.")
+        exact = not analysis and fit.r2 == 1 and int(fit.queries) == 1 << fit.polynomial.n and not fit.standard_errors
+        called = label if analysis and label and not data.label_levels else "P"
+        text = describe(fit, effects, called, "rows" if analysis else "queries", bool(exact), top)
+        files = text_file(terms, lambda: terms_table(effects)), picture_file(plot, lambda: overview(fit))
+        with writing((save, lambda path: save_model(path, model)), *files):
+            out.show(fields_of(fit) | {"label": label}, f"{title}\n\n{text}")
 
 
-def _rows(path: Path, target: str | None, n: int | None, max_queries: int | None) -> Samples:
-    if max_queries is not None:
-        raise ValueError("--max-queries is for a function or a circuit, and a table's rows are all used: leave it out")
-    samples = load_samples(path, target)
-    if n not in (None, samples.x.shape[1]):
-        raise ValueError(f"-n is {n}, but {path} has {samples.x.shape[1]} inputs: leave -n out")
-    if samples.label_levels == BITS and np.ptp(samples.y) == 0:  # always 0 or always 1: a number, not a bit
-        return replace(samples, y=(1 - samples.y) / 2)
-    if samples.label_levels not in (None, SIGNS):
-        notify("The label has two values, so P predicts {!r} as +1 and {!r} as -1.".format(*samples.label_levels or ()))
-    return samples
-
-
-def _report(fit: Regression, spent: str, top: int) -> str:
-    basis = "too few distinct points to hold any out" if np.isnan(fit.r2) else "on points held out of the whole fit"
-    if spent == "queries" and fit.r2 == 1 and int(fit.queries) == 1 << fit.polynomial.n:
-        basis = "exact: every point was asked"
-    return "\n".join(
-        [
-            f"R2       {'unknown' if np.isnan(fit.r2) else format(fit.r2, '.4f')}  ({basis})",
-            f"{spent:<9}{fit.queries:,}",
-            "",
-            *_terms(fit.polynomial, top),
-        ]
-    )
-
-
-def _terms(p: Polynomial, top: int) -> list[str]:
-    terms = largest_terms(p, None)
-    constant = next((c for members, c in terms if not members), 0.0)
-    form = "+.4f" if 0.01 <= next((abs(c) for members, c in terms if members), 1) < 1e4 else "+.3e"
-    lines = [f"P has {len(terms):,} term{'s' * (len(terms) != 1)}, and its mean is {constant:.7g}."]
-    lines.append("A 0 bit is +1 and a 1 bit is -1, so a negative main effect means that the 1 raises P.")
-    for kind, chosen in (
-        ("main effects", [term for term in terms if len(term[0]) == 1]),
-        ("interactions", [term for term in terms if len(term[0]) > 1]),
-    ):
-        heading = f"The largest of {len(chosen):,} {kind}:" if len(chosen) > top else f"The {kind}:"
-        lines += ["", heading if chosen else f"No {kind} were found."]
-        lines += [f"  {c:{form}}  {as_text(monomial(members, p.names, ' * '))}" for members, c in chosen[:top]]
-    return lines
+def _dataset(path: Path, target: str | None, sigma: str | None, n: int | None) -> Dataset:
+    with naming(path):
+        contents = read_contents(path)
+        data = contents.dataset(target, sigma) if isinstance(contents, Table) else None
+    if data is None:
+        if sigma is not None:
+            raise ValueError(f"--sigma names a column, and {path} has none: leave it out")
+        samples = load_samples(path, target)
+        data = Dataset(Inputs.of_signs(samples.x < 0, samples.names), samples.y, samples.label_levels)
+    if n not in (None, len(data.inputs.coding.names)):
+        raise ValueError(f"-n is {n}, but {path} has {len(data.inputs.coding.names)} inputs: leave -n out")
+    if data.label_levels == BITS and np.ptp(data.y) == 0:  # always 0 or always 1: a number, not a bit
+        return replace(data, y=(1 - data.y) / 2, label_levels=None)
+    if data.label_levels not in (None, SIGNS):
+        notify("The label has two values, so P predicts {!r} as +1 and {!r} as -1.".format(*data.label_levels or ()))
+    return data

@@ -1,20 +1,8 @@
-"""Telling the user what a reader assumed or left out, and quoting what it read."""
+"""Quoting what a reader read."""
 
-import warnings
-from collections.abc import Sequence
+from jaxfourier.core.notices import Notice, notify, some
 
-
-class Notice(UserWarning):
-    """A file was read, but not quite as it stands."""
-
-
-def notify(message: str) -> None:
-    warnings.warn(message, Notice, stacklevel=2)
-
-
-def some(items: Sequence[object], most: int = 4) -> str:
-    """The first few, for a message."""
-    return ", ".join(repr(item)[:60] for item in items[:most]) + (", ..." if len(items) > most else "")
+__all__ = ["Notice", "as_cell", "as_text", "notify", "some"]
 
 
 def as_text(name: str) -> str:

@@ -10,23 +10,27 @@ from jaxtyping import Array
 from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_untraced
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.notices import notify
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.points import Points
-from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.fourier.polynomial import Polynomial, largest_terms
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.regression.boundary import check_on_host, generator_of, result_of
+from jaxfourier.regression.arguments import check_on_host, generator_of
+from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.cube import transform
 from jaxfourier.regression.design import distinct_rows
 from jaxfourier.regression.ends import pin_ends
-from jaxfourier.regression.fitting import FEWEST_POINTS, fit_terms, held_out_r2
-from jaxfourier.regression.measurements import Measurements, resolution_of
-from jaxfourier.regression.result import Regression
+from jaxfourier.regression.measurements import Measurements, float32_step, resolution_of
+from jaxfourier.regression.progress import progress
+from jaxfourier.regression.regress import Analysis
+from jaxfourier.regression.result import Regression, Summary
+from jaxfourier.regression.selection import FEWEST_POINTS
 
 _MOST_POINTS = 1 << 18  # more would cost much and change little
 _CELLS_PER_CALL = 1 << 24
 _LARGEST_INDEXED_N = 62
-_ROUNDING = float(np.finfo(np.float32).eps)  # oracles give float32
+_MOST_ERRORS = 4096  # terms of an exact spectrum that are given a bound on their rounding
 
 
 def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
@@ -55,37 +59,40 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     rng, count = generator_of(key), min(budget, _MOST_POINTS)
     if oracle.random:
         bits = np.resize(_distinct_points(rng, n, min(count, 1 << n), ends=True), (count, n))
-        data = Measurements.of(bits, _ask(key, oracle, _batches(bits)))
-        return result_of(fit_terms(data), n, oracle.names, held_out_r2(rng, data, fit_terms), count)
+        data = Measurements.of(bits, _ask(key, oracle, _batches(bits), count))
+        return Analysis.of(rng, Inputs.of_signs(bits, oracle.names), data).result()
 
     bits = np.vstack([np.zeros(n, bool), np.ones(n, bool), _distinct_points(rng, n, count - 2, ends=False)])
-    y = _ask(key, oracle, _batches(bits))
+    y = _ask(key, oracle, _batches(bits), len(bits))
+    rounding = 8 * resolution_of(y.mean(dtype=float), y.std(dtype=float), float(np.finfo(y.dtype).eps))
+
+    def pinned(terms: Terms) -> Terms:
+        return pin_ends(terms, n, float(y[0]), float(y[1]), rounding)
+
     # The ends are left out of the fit: models often treat an empty input as a special case.
-    data, rounding = (
-        Measurements.of(bits[2:], y[2:]),
-        8 * resolution_of(y.mean(dtype=float), y.std(dtype=float), _ROUNDING),
-    )
-
-    def fit(part: Measurements) -> Terms:
-        return pin_ends(fit_terms(part), n, float(y[0]), float(y[1]), rounding)
-
-    return result_of(fit(data), n, oracle.names, held_out_r2(rng, data, fit), len(y))
+    data = Measurements.of(bits[2:], y[2:])
+    return Analysis.of(rng, Inputs.of_signs(bits, oracle.names), data, finish=pinned).result()
 
 
 def _exact(key: Array, oracle: Oracle) -> Regression:
     """Unlike `spectrum`, in float64, so that a large mean does not round the small terms away."""
     n, size = oracle.n, 1 << oracle.n
-    step = _CELLS_PER_CALL // n
-    batches = (_bits_of(np.arange(at, min(at + step, size)), n) for at in range(0, size, step))
-    table = _ask(key, oracle, batches).astype(float)
+    batch = _CELLS_PER_CALL // n
+    batches = (_bits_of(np.arange(at, min(at + batch, size)), n) for at in range(0, size, batch))
+    answers = _ask(key, oracle, batches, size)
+    table, rounding = answers.astype(float), float(np.finfo(answers.dtype).eps)
     coefficients = transform(table) / size
     squares = np.sort(coefficients**2)
-    negligible = squares[np.cumsum(squares) <= resolution_of(table.mean(), table.std(), _ROUNDING) ** 2 / 4]
+    negligible = squares[np.cumsum(squares) <= resolution_of(table.mean(), table.std(), rounding) ** 2 / 4]
     live = np.flatnonzero(coefficients**2 >= squares[min(len(negligible), size - 1)])
     padding = (0, power_above(len(live)) - len(live))
     sets, values = np.pad(live, padding).astype(np.uint32), np.pad(coefficients[live], padding)
     polynomial = Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), n, oracle.names)
-    return Regression(polynomial, jnp.asarray(np.array(1.0)), QueryCount.of(size))
+    by_order = np.bincount(np.bitwise_count(live), coefficients[live] ** 2 * (live > 0))
+    shares = tuple((order, float(weight / by_order.sum())) for order, weight in enumerate(by_order) if weight)
+    step = float32_step(answers) if answers.dtype == np.float32 else 0
+    errors = tuple((members, step / 2) for members, _ in largest_terms(polynomial, _MOST_ERRORS if step else 0))
+    return Regression(polynomial, jnp.asarray(np.array(1.0)), QueryCount.of(size), None, Summary(errors, (), shares))
 
 
 def _distinct_points(rng: np.random.Generator, n: int, count: int, *, ends: bool) -> np.ndarray:
@@ -107,6 +114,18 @@ def _batches(bits: np.ndarray) -> Iterator[np.ndarray]:
     return (bits[at : at + step] for at in range(0, len(bits), step))
 
 
-def _ask(key: Array, oracle: Oracle, batches: Iterable[np.ndarray]) -> np.ndarray:
+def _ask(key: Array, oracle: Oracle, batches: Iterable[np.ndarray], count: int) -> np.ndarray:
     asker = Asker(key, oracle, bound=math.inf)
-    return np.concatenate([np.asarray(asker.ask(Points.from_array(bits))) for bits in batches])
+    answers: list[np.ndarray] = []
+    with progress() as show:
+        for bits in batches:
+            show(f"asked {sum(map(len, answers)):,} of {count:,} points")
+            answers.append(np.asarray(asker.ask(Points.from_array(bits))))
+    y = np.concatenate(answers)
+    y = y.astype(np.float32) if np.array_equal(y, y.astype(np.float32)) else y
+    if y.dtype == np.float32 and (step := float32_step(y)):
+        notify(
+            f"The values are near {y.mean():.6g} and in float32, so they move in steps of {step:.2g}, and a "
+            "coefficient may be off by half of that. Subtract a constant, or return float64 from a Python function."
+        )
+    return y

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from jaxfourier.fourier.attributions import Terms
+from jaxfourier.fourier.attributions import Terms, shift_variables
 
 Set = tuple[int, ...]
 _ROWS_PER_TILE = 2048
@@ -46,6 +46,17 @@ class Design:
             odd ^= packed[column]
         return signs(np.unpackbits(odd, axis=1, count=tile.stop - tile.start), dtype)
 
+    def products(self, sets: Sequence[Set], centres: np.ndarray, tile: slice) -> np.ndarray:
+        """`[sets, rows of the tile]` of the products of `x_i - centres[i]`."""
+        if not centres.any():
+            return self.characters(members_of(sets), tile)
+        members, x = members_of(sets), np.ones((self.n + 1, tile.stop - tile.start))
+        x[:-1] = signs(self.bits[tile]).T - centres[:, None]
+        products = x[members[:, 0]]
+        for column in members.T[1:]:
+            products *= x[column]
+        return products
+
     def matrix(self, sets: Sequence[Set]) -> np.ndarray:
         return self.characters(members_of(sets), slice(0, self.rows))
 
@@ -58,11 +69,12 @@ class Design:
         return np.sum([self.characters(members, tile) @ values[tile] for tile in self.tiles()], axis=0)
 
     def gram(self, left: Sequence[Set], right: Sequence[Set], weights: np.ndarray) -> np.ndarray:
-        """`sum_x weights[x] * chi_S(x) * chi_T(x)`. The weights are small integers, so float32 is exact in a tile."""
+        """`sum_x weights[x] * chi_S(x) * chi_T(x)`. With small integer weights, float32 is exact in a tile."""
+        dtype = np.float32 if np.array_equal(weights, np.minimum(np.round(weights), 256)) else np.float64
         total, lefts, rights = np.zeros((len(left), len(right))), members_of(left), members_of(right)
         for tile in self.tiles():
-            weighted = self.characters(rights, tile, np.float32) * weights[tile].astype(np.float32)
-            total += self.characters(lefts, tile, np.float32) @ weighted.T
+            weighted = self.characters(rights, tile, dtype) * weights[tile].astype(dtype)
+            total += self.characters(lefts, tile, dtype) @ weighted.T
         return total
 
     def table_index(self, variables: Sequence[int]) -> np.ndarray:
@@ -77,6 +89,11 @@ def members_of(sets: Sequence[Set]) -> np.ndarray:
     """A row of variables for each set, padded with -1."""
     width = max(max(map(len, sets), default=0), 1)
     return np.array([members + (-1,) * (width - len(members)) for members in sets], np.intp).reshape(-1, width)
+
+
+def uncentred(terms: Terms, centres: np.ndarray, most: int = 1 << 22) -> Terms:
+    """Fourier terms, from the coefficients of products of `x_i - centres[i]`. Empty if there are more than `most`."""
+    return shift_variables(terms, {i: -float(centres[i]) for i in np.flatnonzero(centres).tolist()}, most) or {}
 
 
 def influences(terms: Terms, n: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """What `regress` and `approximate` return."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax.numpy as jnp
@@ -8,8 +8,22 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.pytree import is_readable, pytree
+from jaxfourier.core.pytree import is_concrete, is_readable, pytree, static
 from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.regression.coding.coding import Coding
+from jaxfourier.regression.coding.frames import as_points
+from jaxfourier.regression.design import Set
+from jaxfourier.regression.reach import Reach
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What only the data could tell. Pairs stand for dicts, which cannot be hashed."""
+
+    standard_errors: tuple[tuple[Set, float], ...] = ()
+    aliases: tuple[tuple[Set, tuple[Set, ...]], ...] = ()
+    variance_by_order: tuple[tuple[int, float], ...] = ()
+    reach: Reach | None = None
 
 
 @pytree
@@ -23,9 +37,41 @@ class Regression:
     polynomial: Polynomial
     r2: Float[Array, ""]
     queries: QueryCount
+    _coding: Coding | None = static(default=None)
+    _summary: Summary = static(default=Summary())
+
+    @property
+    def standard_errors(self) -> dict[Set, float]:
+        """Of each term's coefficient; NaN where the data leave nothing over to estimate the noise from.
+
+        They take the terms as given. Where those were chosen from many, the ones that barely made it are larger, and
+        less certain, than they seem.
+        """
+        return dict(self._summary.standard_errors)
+
+    @property
+    def aliases(self) -> dict[Set, tuple[Set, ...]]:
+        """For each term that has any, the sets of up to three inputs that the rows cannot tell from it."""
+        return dict(self._summary.aliases)
+
+    @property
+    def variance_by_order(self) -> dict[int, float]:
+        """The share of the polynomial's variance in its main effects (1), its pairs (2), and so on."""
+        return dict(self._summary.variance_by_order)
 
     def predict(self, x: Any) -> Float[Array, "..."]:
-        """The polynomial's values at points `[..., n]` of +1 and -1, or of booleans."""
+        """The polynomial's values at points `[..., n]` of +1 and -1 or of booleans, or in the form of the fitted rows.
+
+        It warns of points that lie farther from the consensus than any row of a library of few mutations did.
+        """
+        coding, reach = self._coding, self._summary.reach
+        x = as_points(coding, x) if coding else x
+        if coding and reach and is_concrete(x) and (points := np.asarray(x)).shape[-1:] == (self.polynomial.n,):
+            bits = points if points.dtype == bool else points < 0
+            reach.beyond(coding.places_of(bits.reshape(-1, self.polynomial.n)))
+        return self._values(x)
+
+    def _values(self, x: Any) -> Float[Array, "..."]:
         p = self.polynomial
         # The constant goes in last: a large one would round away each small term that is added to it.
         constant = jnp.where(p.sets.any(-1), 0, p.coefficients)

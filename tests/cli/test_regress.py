@@ -1,7 +1,10 @@
+import io
+import itertools
 import json
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxfourier as jf
@@ -19,7 +22,7 @@ def write_table(labels):
 def test_names_the_interactions_and_fills_in_unmeasured_rows(command):
     write_table(["" if row % 5 == 0 else value for row, value in enumerate(FITNESS)])
     code, out, _ = command("regress", "t.csv", "--save", "m.json")
-    assert code == 0 and "-1.0000  p1 * p4" in out and "-0.1250  p0\n" in out and "rows     51" in out
+    assert code == 0 and "-1.0000  p1 * p4" in out and "-0.1250  p0 " in out and "rows     51" in out
     assert jf.load("m.json").r2 == pytest.approx(1)
     np.testing.assert_allclose(json.loads(command("predict", "m.json", "t.csv", "--json")[1])["predictions"], FITNESS)
 
@@ -39,9 +42,74 @@ def test_a_function_is_asked_within_its_budget(command):
 
 @pytest.mark.parametrize(
     ("rows", "flags", "message"),
-    [(5, [], "t.csv: too few rows"), (64, ["--max-queries", 9], "leave it out"), (64, ["-n", 3], "has 6 inputs")],
+    [
+        (64, ["--reference", "p0=T"], "must be A or G"),
+        (64, ["--sigma", "p1"], "line 2"),
+        (64, ["--max-queries", 9], "leave it out"),
+        (64, ["-n", 3], "has 6 inputs"),
+    ],
 )
 def test_bad_input_exits_with_a_sentence(command, rows, flags, message):
     write_table(FITNESS[:rows])
     code, out, err = command("regress", "t.csv", *flags)
     assert (code, out) == (2, "") and message in err
+
+
+def lines_of(rows):
+    return "".join(",".join(map(str, row)) + "\n" for row in rows)
+
+
+def test_effects_are_stated_in_the_tables_own_levels(command):
+    runs = list(itertools.product([-1, 1], ["low", "high"], ["Off", "On"], [500, 600]))
+    y = [3 * a + 4 * (b == "high") - 2 * (c == "On") + (d == 600) + 5 * (a > 0) * (c == "On") for a, b, c, d in runs]
+    Path("t.csv").write_text(
+        lines_of([[*"ABCD", "yield"], *([*run, value] for run, value in zip(runs, y, strict=True))])
+    )
+    out = command("regress", "t.csv", "--terms", "terms.csv")[1]
+    assert "the label is 'yield'" in out and "a positive coefficient means that +1 raises P" in out
+    for words in "A: -1 -> +1 raises yield", "B: high -> low lowers yield", "D: 500 -> 600 raises yield":
+        assert words in out
+    terms = pd.read_csv("terms.csv", index_col="term")
+    assert terms.effect.to_dict() == pytest.approx(
+        {"mean": np.mean(y), "A": 8.5, "B": -4, "C": 0.5, "D": 1, "A * C": 5}
+    )
+    assert terms.loc["A * C", ["order", "coefficient", "standard_error"]].tolist() == pytest.approx([2, -1.25, 0])
+    command("regress", "t.csv", "--terms", "terms.csv", "--reference", "B=low,A=1", "--save", "m.json")
+    assert pd.read_csv("terms.csv", index_col="term").effect[["A", "B"]].tolist() == pytest.approx([-8.5, 4])
+    np.testing.assert_allclose(
+        json.loads(command("predict", "m.json", "t.csv", "--json")[1])["predictions"], y, atol=1e-5
+    )
+
+
+def test_a_scan_is_weighted_by_its_errors_and_predicted_in_either_form(command):
+    singles = [(f"{'AVKTLM'[:i]}{new}{'AVKTLM'[i + 1 :]}", i + (new == "G") / 2) for i in range(6) for new in "CG"]
+    rows = [[s, y, 0.01] for s, y in [("AVKTLM", 0), *singles] * 2] + [["AVKTLC", 90.5, 100]]
+    Path("t.csv").write_text(lines_of([["seq", "fitness", "sigma"], *rows]))
+    fit = json.loads(command("regress", "t.csv", "--sigma", "sigma", "--degree", 1, "--save", "m.json", "--json")[1])
+    assert fit["label"] == "fitness" and fit["variance_by_order"] == {"1": 1} and fit["reach"]["farthest"] == 1
+    for header, variants in ("seq", ["AVKTLC", "AGKCLM"]), ("mutations", ["M6C", "V2G:T4C"]):
+        Path("x.csv").write_text(lines_of([["id", header], *zip(["v1", "=v2"], variants, strict=True)]))
+        _, out, err = command("predict", "m.json", "x.csv")
+        table = pd.read_csv(io.StringIO(out))
+        assert table.prediction.tolist() == pytest.approx([5, 4.5], abs=0.01) and "1 of 2 rows lie outside" in err
+        assert table.iloc[:, 1:].to_numpy().tolist() == [["no", "v1", variants[0]], ["yes", "'=v2", variants[1]]]
+
+
+@pytest.mark.parametrize(
+    "layout",
+    [
+        lambda text: "Plate 3\n\n" + text + "64 rows in all\n",
+        lambda text: text * 2,
+        lambda text: text.replace("\n", "\n-,-,-,-,-,-,-,\n", 1),
+        lambda text: text.split("\n", 1)[1],
+        lambda text: text.replace(",", ";").replace(".", ","),
+    ],
+    ids=["title and footer", "pasted twice", "units", "no header", "semicolons"],
+)
+def test_predict_reads_every_layout_that_regress_does(command, layout):
+    rows = [[f"r{i}", *("AG"[bit] for bit in bits), y] for i, (bits, y) in enumerate(zip(BITS, FITNESS, strict=True))]
+    Path("t.csv").write_text(layout(lines_of([["id", *"abcdef", "fitness"], *rows])))
+    assert command("regress", "t.csv", "--save", "m.json")[0] == 0
+    result = json.loads(command("predict", "m.json", "t.csv", "--json")[1])
+    np.testing.assert_allclose(result["predictions"][-64:], FITNESS)
+    assert len(result["predictions"]) % 64 == 0 and [*result["identifiers"].values()][0][:2] == ["r0", "r1"]

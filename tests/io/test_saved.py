@@ -44,7 +44,8 @@ def test_every_other_kind_of_version_1_opens_and_saves_the_same(tmp_path, kind):
     result, x = jf.load(VERSION_1 / f"{kind}.json"), brute.cube(4)
     np.testing.assert_allclose(getattr(result, "predict", result)(x), x[:, :2].max(1), atol=1e-6)
     jf.save(tmp_path / "m.json", result)
-    assert json.loads((tmp_path / "m.json").read_text()) == json.loads((VERSION_1 / f"{kind}.json").read_text())
+    old = json.loads((VERSION_1 / f"{kind}.json").read_text())
+    assert json.loads((tmp_path / "m.json").read_text()).items() >= (old | {"version": 2}).items()
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
@@ -62,11 +63,38 @@ def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
     assert path.read_text() == "old" and list(tmp_path.iterdir()) == [path]
 
 
-@pytest.mark.parametrize("kind", ["fit", "tree_fit", "regression"])
+def library():
+    """A regression with every field in use."""
+    variants = [f"A{i}{new}" for i in range(1, 9) for new in "CD"] + ["WT", "A9C:A10C"]
+    return variants, jf.regress(KEY, variants, np.arange(18.0) ** 2, degree=1)
+
+
+def test_a_regression_keeps_its_coding_and_statistics(tmp_path):
+    variants, fit = library()
+    jf.save(tmp_path / "m.json", fit)
+    back = jf.load(tmp_path / "m.json")
+    np.testing.assert_array_equal(back.predict(variants), fit.predict(variants))
+    for name in "standard_errors", "aliases", "variance_by_order":
+        assert getattr(back, name) == getattr(fit, name) != {}
+    with pytest.warns(UserWarning, match="at most 2"):
+        back.predict(["A1C:A2C:A3C"])
+
+
+def test_a_regression_of_version_1_takes_its_tables_letters(tmp_path):
+    old = json.loads((VERSION_1 / "regression.json").read_text())
+    (tmp_path / "m.json").write_text(json.dumps(old | {"levels": [["a", "g"]] * 4}))  # as --save wrote them
+    fit = jf.load(tmp_path / "m.json")
+    assert fit.predict([list("GGAA"), list("GAAG")]).tolist() == [-1, 1] and fit.standard_errors == {}
+
+
+@pytest.mark.parametrize("kind", ["fit", "tree_fit", "regression", None])
 def test_newer_and_damaged_files_are_refused(tmp_path, kind):
-    path, text = tmp_path / "m.json", (VERSION_1 / f"{kind}.json").read_text()
+    path = tmp_path / "m.json"
+    if not kind:
+        jf.save(path, library()[1])
+    text = (VERSION_1 / f"{kind}.json" if kind else path).read_text()
     sound = json.loads(text)
-    cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 2}): "version 2.*upgrade"}
+    cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 3}): "version 3.*upgrade"}
     for field in sound.keys() - {"format"}:
         cases[json.dumps({k: v for k, v in sound.items() if k != field})] = "damaged"
         cases |= {json.dumps(sound | {field: junk}): "damaged" for junk in ("junk", [[]], float("nan"))}

@@ -33,6 +33,7 @@ AS_SAVED = {
     "semicolons and decimal commas": table(separator=";").replace(".", ","),
     "grouped thousands": table(separator=";").replace(".", ",").replace("1234", "1.234"),
     "quoted thousands": table().replace("1234.5", '"1,234.5"'),
+    "spaced thousands": table().replace("1234.5", "1\N{NO-BREAK SPACE}234.5"),
     "tabs": table(separator="\t"),
     "aligned with spaces": table(separator="   "),
     "byte-order mark": table().encode("utf-8-sig"),
@@ -103,11 +104,11 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
     with pytest.warns(Notice) as heard:
         samples = jf.load_samples(write(tmp_path, "id,site,y\nr1,T,1.5\nr2,C,\nr3,C,2.5\nr4,T,3.5\n"))
     said = " ".join(str(warning.message) for warning in heard)
-    assert "first on line 3" in said and "'id' only identifies" in said and "'site', 'c'" in said
+    assert "first on line 3" in said and "'id' only identifies" in said and "'site', 'C'" in said
     assert (samples.x.tolist(), samples.y.tolist(), samples.levels) == (
         [[-1], [1], [-1]],
         [1.5, 2.5, 3.5],
-        (("c", "t"),),
+        (("C", "T"),),
     )
     with warnings.catch_warnings(action="error"):
         jf.load_oracle(write(tmp_path, table()))
@@ -124,6 +125,7 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
         ("t.csv", table([[row[3], *row[:3]] for row in ROWS]), "'score' looks more like a label"),
         ("t.csv", "a;y\n0;987\n1;1.234\n", "line 3: .*thousands"),
         ("t.csv", "g,b,y\nAA,0,1\nAa,1,2\naa,0,3\naa,1,4\n", "'g' has 3 values"),
+        ("t.csv", "a,fitness,sigma\n0,1.5,0.1\n1,(2.5),0.2\n1,(3),0.3\n", "line 3: .*'fitness'"),
         ("t.csv", "1\n0\n", "one column"),
         ("t.csv", table(ROWS[:-1]), "incomplete, with 7 .*load_samples"),
         ("t.csv", table().replace("0,1,0,", "0,2,0,"), "'b' has 3 values.*line 4"),

@@ -41,7 +41,8 @@ def test_a_special_case_at_the_empty_mask_is_shared_out_and_harms_little():
 
 def test_a_budget_that_covers_the_cube_is_exact():
     table = np.float32(1e4 + np.random.default_rng(0).normal(size=128))
-    fit = jf.approximate(KEY, jf.from_table(table), max_queries=10**9)
+    with pytest.warns(UserWarning, match="steps of 0.00098"):
+        fit = jf.approximate(KEY, jf.from_table(table), max_queries=10**9)
     found = brute.as_array(fit.polynomial.to_dict(), 7)
     np.testing.assert_allclose(found, brute.coefficients(table), rtol=1e-7, atol=3e-4)
     assert fit.r2 == 1 and fit.queries == 128
@@ -68,3 +69,24 @@ def test_bad_budgets_values_and_tracing_are_refused():
     assert not calls
     with pytest.raises(ValueError, match="NaN or an infinite"):
         jf.approximate(KEY, f, max_queries=100)
+
+
+def test_probabilities_are_expanded_from_their_log_odds_with_no_long_search(monkeypatch):
+    rng = np.random.default_rng(0)
+    odds = {tuple(sorted(rng.choice(20, 1 + i % 2, replace=False).tolist())): rng.normal() * 0.9**i for i in range(30)}
+    f, _ = recorded(lambda x: 1 / (1 + np.exp(-1 - brute.evaluate(odds, x))), 20)
+    monkeypatch.setattr("jaxfourier.regression.selection.grow", None)
+    fit, x = jf.approximate(KEY, f, max_queries=500), brute.uniform(1, 2000, 20)
+    missed = np.mean(np.square(fit.predict(x) - np.asarray(f(x)))) / np.var(np.asarray(f(x)))
+    assert missed < 0.003 and fit.r2 == pytest.approx(1 - missed, abs=0.003)
+
+
+def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
+    monkeypatch.setattr("jaxfourier.regression.progress._PATIENCE", 0)
+    f, _ = recorded(lambda x: x[:, 0], 8)
+    jf.approximate(KEY, f, max_queries=30)
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr("sys.stderr.isatty", lambda: True)
+    jf.approximate(KEY, f, max_queries=30)
+    shown = capsys.readouterr().err
+    assert "of 30 points" in shown and "fit 6 of 6" in shown and shown.endswith("\r")

@@ -1,4 +1,4 @@
-"""The models behind `regress`, fitted once each, without the refits that give `.r2`."""
+"""The models behind `regress`, without the refits that only give `.r2`."""
 
 import tracemalloc
 
@@ -7,15 +7,16 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import jaxfourier as jf
-from jaxfourier.regression import process
-from jaxfourier.regression.expansion import expand
-from jaxfourier.regression.fitting import fit_terms
-from jaxfourier.regression.measurements import Measurements
+from jaxfourier.regression.design import Design
+from jaxfourier.regression.measurements import Measurements, Problem
+from jaxfourier.regression.selection import select
+from jaxfourier.regression.smooth import process
+from jaxfourier.regression.smooth.expansion import expand
 from tests import brute
 
 
 def fit(x, y):
-    return fit_terms(Measurements.of(x < 0, y))
+    return select(np.random.default_rng(0), Measurements.of(x < 0, y), np.arange(x.shape[1]), scored=False).terms
 
 
 def r2(terms, x, y):
@@ -34,22 +35,27 @@ def test_the_evidence_has_the_gradient_that_it_claims():
     np.testing.assert_allclose(model.quadratic(logs)[1], numeric, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("rows_per_subcube", [1000, 12])
-def test_the_terms_of_a_process_are_its_mean(monkeypatch, rows_per_subcube):
-    monkeypatch.setattr(process, "ROWS_PER_SUBCUBE", rows_per_subcube)
-    monkeypatch.setattr("jaxfourier.regression.expansion._TRIMMED", 1e-20)
-    cube = brute.cube(6)
-    x = np.vstack([cube[:32], cube[40:43]])  # the last column is lopsided
+@pytest.mark.parametrize("factors", [[0, 1, 2, 3, 4, 5], [0, 0, 0, 1, 2, 2]])
+def test_the_terms_of_a_process_are_its_mean(monkeypatch, factors):
+    monkeypatch.setattr("jaxfourier.regression.smooth.expansion._TRIMMED", 1e-20)
+    monkeypatch.setattr(process, "_ROWS_PER_BLOCK", 8)
+    monkeypatch.setattr(process, "_MOST_LEFT_OUT", 5)
+    factors, cube = np.array(factors), brute.cube(6)
+    cube = cube[((cube < 0) @ np.eye(6)[factors] <= 1).all(1)]
+    x = cube[: len(cube) // 2 + 3]  # the last column is lopsided
     model, logs = small_process(x)
-    posterior = model.posterior(process.Kernel(logs))
-    assert np.isinf(posterior.kernel.logs).any() == (rows_per_subcube == 12)
+    kernel = process.Kernel(logs)
 
     def covariance(points):
-        distances = np.where(points[:, None] != x, posterior.kernel.relevances, 0).sum(-1)
-        return np.exp(-distances[..., None] * process.SCALES) @ posterior.kernel.amplitudes
+        distances = np.where(points[:, None] != x, kernel.relevances, 0).sum(-1)
+        return np.exp(-distances[..., None] * process.SCALES) @ kernel.amplitudes
 
-    mean = covariance(cube) @ np.linalg.solve(covariance(x) + np.diag(0.001 / model.weights), model.y)
-    np.testing.assert_allclose(brute.evaluate(expand(posterior, x), cube), mean, atol=1e-3)
+    precision, posterior = np.linalg.inv(covariance(x) + np.diag(0.001 / model.weights)), model.posterior(kernel)
+    problem = Problem(Design(x < 0), model.y, model.weights, factors, None, 0, np.arange(6), 0, 1)
+    terms = expand(posterior, problem)
+    np.testing.assert_allclose(brute.evaluate(terms, cube), covariance(cube) @ precision @ model.y, atol=3e-3)
+    np.testing.assert_allclose(posterior.variances, 1 / np.diag(precision)[-5:], rtol=1e-2)
+    assert all(len(set(factors[list(members)])) == len(members) for members in terms)
 
 
 def test_growth_finds_high_orders_at_large_n_in_little_memory():

@@ -88,7 +88,7 @@ X, Y = brute.uniform(0, 12, 3), noise(0, 12)
         (X, 1e40 * Y, "rescale"),
         (X, ["a"] * 12, "real numbers"),
         (X, Y[:11], "each of the 12 rows"),
-        (X[:5], Y[:5], "too few rows.*at least 8"),
+        (X[:1], Y[:1], "too few rows.*at least 2"),
         (X[0], Y, "shape"),
         (np.c_[X, np.arange(12) % 3 - 1], Y, "column 3 of x has 3 values"),
         (np.c_[X, np.full(12, np.nan)], Y, "column 3 holds nan"),

@@ -9,12 +9,15 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
+from jaxfourier.io.notices import Notice
 from jaxfourier.sklearn import FourierClassifier, FourierRegressor
 
 BITS = np.random.default_rng(0).integers(2, size=(90, 8))
 Y = 1e6 + 1e-2 * BITS[:, 0] + 4e-2 * (BITS[:, 2] ^ BITS[:, 5])
+CONTINUOUS = {"check_fit_idempotent": "its inputs are continuous"}
 
 
 @pytest.mark.parametrize("x", [BITS, 1.0 - 2 * BITS, BITS == 1], ids=["bits", "signs", "booleans"])
@@ -33,7 +36,7 @@ def test_a_row_of_ones_is_read_as_the_fit_read_it():
 def test_pipelines_cloning_and_a_column_that_is_constant_in_one_fold():
     x = np.c_[BITS, np.arange(90) == 0]
     pipeline = clone(make_pipeline(StandardScaler(), FourierRegressor(random_state=3)))
-    assert pipeline[-1].get_params() == {"random_state": 3}
+    assert pipeline[-1].get_params() == {"random_state": 3, "degree": None}
     assert cross_val_score(pipeline, x, Y, cv=3).min() > 0.9999
 
 
@@ -43,7 +46,7 @@ def test_frames_name_the_polynomial_and_models_pickle():
     assert "c*f" in repr(model.polynomial_) and model.n_features_in_ == 8 and model.score(frame, Y) > 0.9999
     with pytest.raises(ValueError, match="same order"):
         model.predict(frame[list("hgfedcba")])
-    with pytest.raises(ValueError, match="column 'c' holds -1 besides 0 and 1"):
+    with pytest.raises(ValueError, match="'-1' for the input 'c'.*must be 0 or 1"):
         model.predict(frame.assign(c=-1))
 
 
@@ -62,8 +65,40 @@ def test_classes_of_any_kind_and_number(classes):
 def test_bad_input_is_refused(estimator):
     with pytest.raises(NotFittedError):
         estimator().predict(BITS)
-    for x, message in (np.c_[BITS, np.arange(90) % 3], "column 8 holds 1 besides"), (BITS[:3], "too few rows"):
+    for x, message in (np.c_[BITS, np.arange(90)], "'x8' has 90 values"), (BITS[:1], "too few rows"):
         with pytest.raises(ValueError, match=message):
             estimator().fit(x, x[:, 0])
     with pytest.raises(ValueError, match="NaN"):
         estimator().fit(np.where(BITS, np.nan, 0), BITS[:, 0])
+
+
+LETTERS = np.random.default_rng(1).choice(list("AVK"), (90, 3))
+FITNESS = 2.0 * (LETTERS[:, 0] == "K") * (LETTERS[:, 2] == "V") + (LETTERS[:, 1] == "A")
+
+
+@pytest.mark.parametrize(
+    ("x", "steps"),
+    [
+        (LETTERS, []),
+        (pd.DataFrame(LETTERS, columns=list("abc")).astype({"a": "category"}), []),
+        (list(map("".join, LETTERS)), []),
+        (LETTERS, [OneHotEncoder()]),
+    ],
+    ids=["letters", "frame", "sequences", "sparse"],
+)
+def test_letters_in_any_form_under_cross_validation(x, steps):
+    assert cross_val_score(make_pipeline(*steps, FourierRegressor()), x, FITNESS, cv=3).min() > 0.999
+
+
+def test_a_level_that_the_fit_never_saw_counts_as_the_reference():
+    model = FourierRegressor().fit(LETTERS, FITNESS)
+    with pytest.warns(Notice, match="x1=W"):
+        assert model.predict([list("KWV")]) == pytest.approx(3)
+
+
+@pytest.mark.filterwarnings("ignore")
+@parametrize_with_checks(
+    [FourierRegressor(degree=1), FourierClassifier(degree=1)], expected_failed_checks=lambda _: CONTINUOUS
+)
+def test_scikit_learns_own_checks(estimator, check):
+    check(estimator)

@@ -13,9 +13,11 @@ from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status, status_name
 from jaxfourier.fourier.polynomial import Polynomial, check_set, largest_terms
 from jaxfourier.fourier.sets import from_tuples
+from jaxfourier.io.saved.regression import summary_fields
 from jaxfourier.kernels.bits import words_for
 from jaxfourier.learners.result import History
 from jaxfourier.oracles.tree import LEAF, DecisionTree
+from jaxfourier.regression.result import Regression
 
 _MOST_WORDS = 1 << 27  # in the arrays that a file may ask for
 _DTYPES = {"float32": np.float32, "float64": np.float64}
@@ -58,7 +60,8 @@ def fields_of(result: Result, most_terms: int | None = None) -> Fields:
     fields: Fields = {"n": found.n, "names": found.names}
     fields |= {name: write(getattr(result, name)) for name, write in _WRITERS.items() if hasattr(result, name)}
     if isinstance(found, Polynomial):
-        return fields | {"terms": [{"variables": s, "coefficient": c} for s, c in largest_terms(found, most_terms)]}
+        terms = [{"variables": s, "coefficient": c} for s, c in largest_terms(found, most_terms)]
+        return fields | {"terms": terms} | (summary_fields(result, terms) if isinstance(result, Regression) else {})
     # A flat list, since JSON readers give up on deep nesting.
     columns = (np.asarray(a).tolist() for a in (found.variable, found.first_child, found.value))
     nodes = [

@@ -13,16 +13,20 @@ from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import Polynomial, slots_by_size
 from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
-from jaxfourier.io.tables.values import Levels
+from jaxfourier.io.saved.regression import layout_fields, read_layout, read_summary
+from jaxfourier.io.tables.points import Layout
 from jaxfourier.learners.passive import Hypothesis
 from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
+from jaxfourier.regression.coding.coding import Coding
+from jaxfourier.regression.coding.columns import Levels
+from jaxfourier.regression.coding.factors import factors_from
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
 from jaxfourier.trees.result import OptimalTree, TreeFit
 
-FORMAT, VERSION = "jaxfourier model", 1
+FORMAT, VERSION = "jaxfourier model", 2
 _KINDS: dict[str, type] = {
     "polynomial": Polynomial,
     "tree": DecisionTree,
@@ -38,11 +42,12 @@ _KINDS: dict[str, type] = {
 
 @dataclass(frozen=True)
 class Model:
-    """A result, and which values of its table stood for +1 and -1."""
+    """A result, and which values of its table stood for +1 and -1, and how its columns became inputs."""
 
     result: Result
     levels: tuple[Levels, ...] | None = None
     label_levels: Levels | None = None
+    layout: Layout | None = None
 
 
 def save(path: str | os.PathLike[str], result: Result) -> None:
@@ -64,7 +69,10 @@ def save_model(path: Path, model: Model) -> None:
     if kind is None:
         raise ValueError(f"a {type(result).__name__} cannot be saved: save its polynomial or its tree")
     fields: Fields = {"format": FORMAT, "version": VERSION, "kind": kind}
-    fields |= {"levels": model.levels, "label_levels": model.label_levels} | fields_of(result)
+    coding = getattr(result, "_coding", None)
+    layout = model.layout or (coding and Layout(coding))
+    fields |= {"levels": model.levels, "label_levels": model.label_levels, "coding": layout and layout_fields(layout)}
+    fields |= fields_of(result)
     if isinstance(hypothesis, Polynomial):
         # The same slots give the same order of summation, and so the same predictions to the last bit.
         fields |= {
@@ -90,21 +98,33 @@ def load_model(path: Path) -> Model:
             f"{path} has format version {fields['version']}, newer than this release's {VERSION}: upgrade jaxfourier"
         )
     try:
-        check_integer("version", fields["version"], 1)
-        result = _result(fields)
+        if check_integer("version", fields["version"], 1) == 1:
+            fields = _from_version_1(fields)
         levels = fields["levels"] and tuple(map(_pair, fields["levels"]))
         if levels is not None and len(levels) != fields["n"]:
             raise ValueError("its levels do not match its inputs")
-        return Model(result, levels, fields["label_levels"] and _pair(fields["label_levels"]))
+        layout = None if fields["coding"] is None else read_layout(fields["coding"], fields["n"])
+        if levels and not layout:
+            layout = Layout(Coding(factors_from(fields["names"] or [f"x{i}" for i in range(len(levels))], levels)))
+        return Model(_result(fields, layout), levels, fields["label_levels"] and _pair(fields["label_levels"]), layout)
     except (ValueError, KeyError, TypeError, AttributeError, OverflowError, IndexError) as error:
         cause = f"{error} is missing or unknown" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is damaged ({cause}): save the model again") from None
 
 
-def _result(fields: Fields) -> Result:
+def _from_version_1(fields: Fields) -> Fields:
+    """It had no coding, and no statistics of a regression."""
+    unknown = dict.fromkeys(["coding", "standard_errors", "reach"])
+    return fields | unknown | {"aliases": [()] * len(fields.get("terms", ())), "variance_by_order": {}}
+
+
+def _result(fields: Fields, layout: Layout | None) -> Result:
     kind = _KINDS[fields["kind"]]
     if kind in (Polynomial, DecisionTree):
         return READERS[fields["kind"]](fields)
+    if kind is Regression:
+        polynomial, r2, rows = (READERS[name](fields) for name in ("polynomial", "r2", "queries"))
+        return Regression(polynomial, r2, rows, layout.coding if layout else None, read_summary(fields, layout))
     return kind(**{field.name: READERS[field.name](fields) for field in declared_fields(kind)})
 
 

@@ -4,7 +4,10 @@ import csv
 import io
 import itertools
 import re
+import unicodedata
 import zipfile
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +16,7 @@ import numpy as np
 
 from jaxfourier.io.notices import notify
 from jaxfourier.io.text import check_size, read_text
+from jaxfourier.regression.coding.columns import Column
 
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 20_000
@@ -24,26 +28,6 @@ _CELLS_AT_ONCE = 1 << 23
 
 
 @dataclass(frozen=True)
-class Column:
-    """Each distinct text is held once, so that a long column of two values costs a byte a row."""
-
-    texts: np.ndarray  # distinct, without surrounding spaces
-    codes: np.ndarray  # for each row
-
-    def __getitem__(self, rows: np.ndarray | slice) -> "Column":
-        codes = self.codes[rows]
-        used = np.bincount(codes, minlength=len(self.texts)) > 0
-        return Column(self.texts[used], (np.cumsum(used) - 1).astype(codes.dtype)[codes])
-
-    def cell(self, row: int) -> str:
-        return self.texts[self.codes[row]]
-
-    @property
-    def filled(self) -> np.ndarray:
-        return (self.texts != "")[self.codes]
-
-
-@dataclass(frozen=True)
 class Cells:
     columns: list[Column]
     lines: np.ndarray  # for each row, its line in the file
@@ -52,6 +36,9 @@ class Cells:
     def __getitem__(self, rows: np.ndarray | slice) -> "Cells":
         return Cells([column[rows] for column in self.columns], self.lines[rows], self.delimiter)
 
+    def only(self, places: Sequence[int]) -> "Cells":
+        return Cells([self.columns[place] for place in places], self.lines, self.delimiter)
+
     def row(self, row: int) -> list[str]:
         return [column.cell(row) for column in self.columns]
 
@@ -59,7 +46,7 @@ class Cells:
 def read_cells(path: Path) -> Cells:
     """Without empty rows, empty columns, or a title above the table."""
     text = _sheet_as_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)
-    cells = _split(text.replace("\r\n", "\n").replace("\r", "\n"))
+    cells = _split(unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n"))
     filled = np.zeros(len(cells.lines), np.int32)
     for column in cells.columns:
         filled += column.filled
@@ -113,14 +100,15 @@ def _joined(pieces: list[Column]) -> Column:
 
 
 def _sniff(lines: list[str]) -> tuple[str, int]:
-    """The first delimiter that splits at least half of the lines, and the most cells that it gives a line."""
-    for delimiter in _DELIMITERS:
-        if 2 * sum(delimiter in (line.strip(" ") if delimiter == " " else line) for line in lines) >= max(
-            len(lines), 1
-        ):
-            break
-    else:
-        delimiter = ","
+    """The first delimiter that splits at least half of the lines, and the most cells that it gives a line.
+
+    One that splits them far less evenly than a later one is part of the cells, as in the mutation list `A1G;T4C`.
+    """
+    unquoted = [re.sub(r'"[^"]*"', "", line).strip(" ") for line in lines]
+    counts = {mark: Counter(line.count(mark) for line in unquoted if mark in line) for mark in _DELIMITERS}
+    even = {mark: max(found.values()) for mark, found in counts.items() if 2 * found.total() >= max(len(lines), 1)}
+    best = max((count for mark, count in even.items() if mark != " "), default=0)
+    delimiter = next((mark for mark, count in even.items() if count >= 0.75 * best), ",")
     return delimiter, 1 + max((line.count(delimiter) for line in lines), default=0)
 
 
@@ -133,28 +121,46 @@ def _check_shape(rows: int, columns: int, most_cells: int = MOST_CELLS) -> None:
 
 
 def _sheet_as_text(path: Path) -> str:
+    """The largest sheet that is not hidden."""
     from openpyxl import load_workbook
 
     with path.open("rb") as file:
         try:
             check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
-            sheets = [_rows_as_text(sheet) for sheet in load_workbook(file, read_only=True, data_only=True)]
+            stored, written = (load_workbook(file, read_only=True, data_only=only) for only in (True, False))
+            sheets = [_rows_as_text(sheet) for sheet in stored if sheet.sheet_state == "visible"]
+            name, text, blanks = max(sheets, key=lambda sheet: sheet[1].count("\t"), default=("", "", set()))
+            formula = _first_formula(written[name], blanks) if blanks else None
         except Exception as error:  # openpyxl raises many kinds
             if "limit" in str(error):
                 raise
             raise ValueError(f"it is damaged, or is not an Excel workbook ({error}): save it again as .xlsx") from None
-    name, text = max(sheets, key=lambda sheet: sheet[1].count("\t"), default=("", ""))
-    if sum(bool(text.strip()) for _, text in sheets) > 1:
+    if formula:
+        raise ValueError(
+            f"the cell {formula} has a formula with no stored value: open the workbook in a spreadsheet and save it, "
+            "which calculates it"
+        )
+    if sum(bool(sheet[1].strip()) for sheet in sheets) > 1:
         notify(f"The workbook has several sheets; the largest, {name!r}, is read.")
+    if len(sheets) < len(stored.worksheets):
+        notify(f"The workbook's hidden sheets are left out; {name!r} is read.")
     return text
 
 
-def _rows_as_text(sheet: Any) -> tuple[str, str]:
-    text, widest = io.StringIO(), 0
+def _rows_as_text(sheet: Any) -> tuple[str, str, set[str]]:
+    """The sheet's name, its text, and the cells that are present with no value."""
+    text, widest, blanks = io.StringIO(), 0, set()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
     sheet.reset_dimensions()  # what a file claims about its size is often wrong
-    for count, row in enumerate(sheet.iter_rows(values_only=True), 1):
+    for count, row in enumerate(sheet.iter_rows(), 1):
         widest = max(widest, len(row))
         _check_shape(count, widest, MOST_SHEET_CELLS)
-        writer.writerow([*row, None])
-    return sheet.title, text.getvalue()
+        writer.writerow([*(cell.value for cell in row), None])
+        blanks |= {c.coordinate for c in row if c.value is None and c.data_type == "n" and hasattr(c, "coordinate")}
+    return sheet.title, text.getvalue(), blanks
+
+
+def _first_formula(sheet: Any, among: set[str]) -> str | None:
+    sheet.reset_dimensions()
+    cells = itertools.chain.from_iterable(sheet.iter_rows())
+    return next((cell.coordinate for cell in cells if cell.data_type == "f" and cell.coordinate in among), None)

@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from jaxfourier.io.tables.cells import Cells, Column
-from jaxfourier.io.tables.values import BITS, SIGNS, canonical, is_missing, is_number
+from jaxfourier.io.tables.cells import Cells
+from jaxfourier.io.tables.values import is_missing
+from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, canonical, is_number
 
 _PEEKED = 20
 

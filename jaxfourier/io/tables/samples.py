@@ -1,29 +1,25 @@
 """From a table's cells to points and labels."""
 
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from jaxfourier.io.notices import notify, some
-from jaxfourier.io.tables.cells import Cells, Column, read_cells
+from jaxfourier.io.notices import notify
+from jaxfourier.io.tables.cells import Cells, read_cells
 from jaxfourier.io.tables.header import split_header
-from jaxfourier.io.tables.values import (
-    BITS,
-    SIGNS,
-    Levels,
-    canonical,
-    is_missing,
-    is_number,
-    levels_of,
-    spellings,
-    to_numbers,
-    to_signs,
-)
+from jaxfourier.io.tables.inputs import Reader
+from jaxfourier.io.tables.label import default_label, read_labels
+from jaxfourier.io.tables.points import Layout
+from jaxfourier.io.tables.values import is_missing, to_numbers
 from jaxfourier.io.targets import choose_target
+from jaxfourier.regression.coding.columns import BITS, SIGNS, Levels
+from jaxfourier.regression.coding.factors import Factor
+from jaxfourier.regression.coding.frames import Inputs
+
+_LISTED = 30
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -31,7 +27,8 @@ class Samples:
     """Measured points: `x` is `[m, n]` of +1 and -1, `y` is `[m]`, and `names` names the inputs, or is None.
 
     `levels` has, for each input, the value that became +1 and the value that became -1. `label_levels` is
-    the same for a two-valued label, and None for a real one.
+    the same for a two-valued label, and None for a real one. A column of more than two values is an input for each,
+    named `column=value`, which is -1 where the column has that value.
     """
 
     x: np.ndarray
@@ -42,6 +39,24 @@ class Samples:
 
     def __repr__(self) -> str:
         return f"Samples(rows={len(self.y):,}, n={self.x.shape[1]})"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """All that a table says. `label` is the label's column, and `label_name` its name if there is a header."""
+
+    inputs: Inputs
+    y: np.ndarray
+    label_levels: Levels | None
+    weights: np.ndarray | None = None
+    label: int = 0
+    label_name: str | None = None
+    layout: Layout | None = None
+
+    @property
+    def samples(self) -> Samples:
+        x = 1 - 2 * self.inputs.bits.view(np.int8)
+        return Samples(x, self.y, self.inputs.names, self.inputs.coding.levels, self.label_levels)
 
 
 @dataclass(frozen=True)
@@ -62,48 +77,46 @@ class Table:
         return table
 
     @cached_property
+    def names(self) -> list[str]:
+        return self.header or [""] * len(self.cells.columns)
+
+    @cached_property
     def titles(self) -> list[str]:
         """How a message names each column."""
-        names = self.header or [""] * len(self.cells.columns)
-        return [repr(name[:60]) if name else f"at index {index}" for index, name in enumerate(names)]
+        return [repr(name[:60]) if name else f"at index {index}" for index, name in enumerate(self.names)]
+
+    @cached_property
+    def _default_label(self) -> int:
+        return default_label(self.names, self.titles, self.cells)
 
     def label_column(self, target: int | str | None) -> int:
-        names = self.header or [""] * len(self.cells.columns)
-        if target is None:
-            return next((i for i, name in enumerate(names) if name.casefold() == "target"), len(names) - 1)
-        return choose_target(names, target, "column")
+        return self._default_label if target is None else choose_target(self.names, target, "column")
 
     def samples(self, target: int | str | None) -> Samples:
-        label = self.label_column(target)
-        cells = self._measured(label)
-        if target is None and not _is_measurement(cells.columns[label]) and self.titles[label].casefold() != "'target'":
-            for column, title in zip(cells.columns, self.titles, strict=True):
-                if _is_measurement(column):
-                    raise ValueError(
-                        f"the last column is {self.titles[label]}, but the column {title} looks more like a label: "
-                        "choose one as the target"
-                    )
-        inputs = self._inputs(cells, [i for i in range(len(cells.columns)) if i != label])
-        levels = {i: levels_of(spelled) for i, spelled in inputs.items()}
-        x = np.stack([to_signs(cells.columns[i], inputs[i], levels[i]) for i in inputs], axis=1)
-        self._skip_others(cells, x, [i for i in range(len(cells.columns)) if i != label and i not in inputs])
-        y, label_levels = _labels(cells, label, self.titles[label], SIGNS if SIGNS in levels.values() else BITS)
+        return self.dataset(target).samples
 
-        chosen = [
-            f"{self.titles[i]}, {pair[0]!r}"
-            for i, pair in [*levels.items(), (label, label_levels)]
-            if pair not in (BITS, SIGNS, None)
-        ]
-        if chosen:
-            listing = "; ".join(chosen[:30]) + "; ..." * (len(chosen) > 30)
-            notify(f"Of each pair of values, the first in sorted order is bit 0, which is +1. In {listing}.")
-        names = self.header and tuple(self.header[i] or f"x{place}" for place, i in enumerate(inputs))
-        return Samples(x, y, names or None, tuple(levels.values()), label_levels)
+    def dataset(self, target: int | str | None, sigma: str | None = None) -> Dataset:
+        """`sigma` is the column of the label's standard errors."""
+        errors = None if sigma is None else choose_target(self.names, sigma, "column")
+        if target is None and errors is not None:
+            others = [i for i in range(len(self.names)) if i != errors]
+            names, titles = [self.names[i] for i in others], [self.titles[i] for i in others]
+            target = others[default_label(names, titles, self.cells.only(others))]
+        if (label := self.label_column(target)) == errors:
+            raise ValueError(f"the column {self.titles[label]} cannot be both the label and its error: choose another")
+        candidates = [i for i in range(len(self.names)) if i not in (label, errors)]
+        inputs, used, cells = Reader(self._measured(label), self.names, self.titles).inputs(candidates)
+        convention = SIGNS if SIGNS in inputs.coding.levels else BITS
+        y, label_levels = read_labels(cells, label, self.titles[label], convention)
+        _explain([*inputs.coding.factors, Factor(self.names[label] or "the label", label_levels or BITS)])
+        weights = None if errors is None else self._weights(cells, errors)
+        layout = Layout(inputs.coding, len(self.names), tuple(used))
+        return Dataset(inputs, y, label_levels, weights, label, self.names[label] or None, layout)
 
     def _measured(self, label: int) -> Cells:
         column = self.cells.columns[label]
         is_sign = "+" in column.texts[:8]  # then "-" is a value, and not a gap
-        missing = np.array([is_missing(text) and not (is_sign and text == "-") for text in column.texts])[column.codes]
+        missing = column.rows_where(lambda text: is_missing(text) and not (is_sign and text == "-"))
         if missing.all():
             raise ValueError(f"the label, the column {self.titles[label]}, has no values: choose another as the target")
         if not missing.any():
@@ -112,75 +125,25 @@ class Table:
         notify(f"Rows with no label are unmeasured, and skipped: {missing.sum():,}, the first on line {line}.")
         return self.cells[~missing]
 
-    def _inputs(self, cells: Cells, candidates: Sequence[int]) -> dict[int, list[str]]:
-        """The two-valued columns, with the canonical form of each of their texts."""
-        spelled = {i: spellings(cells.columns[i]) or [] for i in candidates}
-        inputs = {i: texts for i, texts in spelled.items() if len(set(texts)) == 2}
-        for i, texts in inputs.items():
-            if any(is_missing(text) and text not in ("-", "none") for text in texts):
-                raise self._not_two_valued(cells, i)
-        nearly = [i for i, texts in spelled.items() if len(set(texts)) == 3]
-        if nearly and not inputs:  # as when a row of totals ends the table
-            raise self._not_two_valued(cells, nearly[0])
-        if not inputs:
-            raise ValueError("no column has exactly two values, so there are no inputs (n = 0): check the separators")
-        return inputs
-
-    def _skip_others(self, cells: Cells, x: np.ndarray, others: Sequence[int]) -> None:
-        for i in others:
-            column, spelled = cells.columns[i], spellings(cells.columns[i])
-            if spelled and len(set(spelled)) == 1:
-                notify(f"The column {self.titles[i]} never changes, so it is skipped.")
-            elif _is_measurement(column):
-                notify(f"The column {self.titles[i]} is another measurement, not an input, so it is skipped.")
-            elif _identifies_rows(column, x):
-                notify(f"The column {self.titles[i]} only identifies rows, so it is skipped.")
-            else:
-                raise self._not_two_valued(cells, i)
-
-    def _not_two_valued(self, cells: Cells, index: int) -> ValueError:
+    def _weights(self, cells: Cells, index: int) -> np.ndarray:
         column, title = cells.columns[index], self.titles[index]
-        gaps = np.array([is_missing(text) and text != "-" for text in column.texts], bool)[column.codes]
-        if gaps.any():
-            return ValueError(
-                f"line {cells.lines[gaps][0]} has no value in the column {title}: fill it in, or delete the row"
-            )
-        by_count = np.argsort(-np.bincount(column.codes), kind="stable")
-        line = cells.lines[column.codes == by_count[-1]][0]
-        return ValueError(
-            f"the column {title} has {len(by_count):,} values ({some(column.texts[by_count].tolist())}; the rarest is "
-            f"on line {line}), and an input must have two: mend it, split it into two-valued columns, or delete it"
+        if not (wrong := column.rows_where(is_missing)).any():
+            sigma = to_numbers(column, cells.lines, cells.delimiter, title)
+            if not (wrong := sigma <= 0).any():
+                return (sigma.min() / sigma) ** 2
+        raise ValueError(
+            f"line {cells.lines[wrong][0]} has {column.cell(int(wrong.argmax()))!r} in the column {title}: a standard "
+            "error must be above zero, so mend it, or delete the row"
         )
 
 
-def _labels(cells: Cells, index: int, title: str, convention: Levels) -> tuple[np.ndarray, Levels | None]:
-    """Signs if the column holds bits, signs or a pair of words, and otherwise its numbers."""
-    column = cells.columns[index]
-    spelled = spellings(column) or []
-    levels = next((pair for pair in (convention, BITS, SIGNS) if spelled and set(spelled) <= set(pair)), None)
-    if not levels and len(set(spelled)) == 2 and not any(map(is_number, spelled)):
-        levels = levels_of(spelled)
-    if levels:
-        return to_signs(column, spelled, levels).astype(float), levels
-    return to_numbers(column, cells.lines, cells.delimiter, title), None
+def _explain(factors: list[Factor]) -> None:
+    def listing(items: list[str]) -> str:
+        return "; ".join(items[:_LISTED]) + "; ..." * (len(items) > _LISTED)
 
-
-def _is_measurement(column: Column) -> bool:
-    texts = [text for text in column.texts[:100] if not is_missing(text)]
-    varied = len(column.texts) > max(2, min(len(column.codes) // 4, 100))
-    return (
-        varied
-        and all(map(is_number, texts))
-        and any(not canonical(text).lstrip("-").isdigit() for text in texts if not text.isdigit())
-    )
-
-
-def _identifies_rows(column: Column, x: np.ndarray) -> bool:
-    """Whether each row, or else each point, has a value of its own."""
-    if len(column.texts) == len(x):
-        return True
-    one_row_of = np.zeros(len(column.texts), int)
-    one_row_of[column.codes] = np.arange(len(x))
-    points = np.packbits(x < 0, axis=1)
-    each = points[one_row_of]
-    return len(each) > 3 and np.array_equal(each[column.codes], points) and len(np.unique(each, axis=0)) == len(each)
+    pairs = [f for f in factors if not f.is_many and f.levels not in (BITS, SIGNS)]
+    if pairs:
+        chosen = [f"{f.name[:60]!r}, {f.levels[0]!r}" for f in pairs]
+        notify(f"Of each pair, the wild type or else the first in sorted order is bit 0, or +1. In {listing(chosen)}.")
+    if many := [f"{f.name[:60]!r}, {f.levels[0]!r} of {len(f.levels)}" for f in factors if f.is_many]:
+        notify(f"A column of more than two values is an input for each, and one is the reference. In {listing(many)}.")

@@ -8,17 +8,16 @@ and the amplitudes `a_j` how fast the weight falls with the degree. Chosen terms
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack, solve
-
-from jaxfourier.regression.design import distinct_rows
+from scipy.linalg import cho_solve, cholesky, lapack, solve
 
 SCALES = np.array([0.25, 1.0, 4.0])  # each four times the last, so that its kernel is two squarings away
 _TAILS = 4.0  # degrees of freedom of the prior on log relevances, heavy enough to switch most variables off
 _USUAL_LOGS, _VAGUE = np.log([1.0, 0.3, 0.1, 0.05]), 1 / 25  # of the amplitudes and the noise; their precision
-_CONVERGED = 0.05  # nats that another step promises
+_CONVERGED = 0.02  # nats that another step promises
 _LONGEST_STEP = 2.0
-_JITTER = 1e-7
-_TUNING_ROWS, ROWS_PER_SUBCUBE = 1024, 2200  # time is cubic in the rows, and memory quadratic
+_JITTER = 1e-6
+TUNING_ROWS = 1024  # time is cubic in the rows
+_MOST_LEFT_OUT, _ROWS_PER_BLOCK = 1536, 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +44,11 @@ class Kernel:
     def noise(self) -> float:
         return float(np.exp(self.logs[-1]))
 
-    def parts(self, x: np.ndarray) -> list[np.ndarray]:
+    def parts(self, x: np.ndarray, others: np.ndarray | None = None) -> list[np.ndarray]:
         """The kernel matrix of each scale, without its amplitude."""
-        scaled = x * np.sqrt(self.relevances * SCALES[0] / 2)
-        exponent = scaled @ scaled.T
+        exponent = (x * (self.relevances * SCALES[0] / 2)) @ (x if others is None else others).T
         exponent -= self.relevances.sum() * SCALES[0] / 2
-        parts = [np.exp(np.maximum(exponent, -10, out=exponent), out=exponent)]  # subnormal numbers are very slow
+        parts = [np.exp(np.maximum(exponent, -20, out=exponent), out=exponent)]  # subnormal numbers are very slow
         for _ in SCALES[1:]:
             squared = np.square(parts[-1])
             parts.append(np.square(squared, out=squared))
@@ -73,7 +71,8 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """The mean at x is `sum_k dual[k] * kernel(x, x_k)`. `variances` are those of each y given all the others."""
+    """The mean at x is `sum_k dual[k] * kernel(x, x_k)`. `variances` are those of the last few y, each given all
+    the others."""
 
     kernel: Kernel
     dual: np.ndarray
@@ -82,7 +81,7 @@ class Posterior:
 
     @property
     def left_out_errors(self) -> np.ndarray:
-        return self.dual * self.variances
+        return self.dual[-len(self.variances) :] * self.variances
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,13 +96,12 @@ class Process:
     def __getitem__(self, rows: slice | np.ndarray) -> "Process":
         return Process(self.x[rows], self.y[rows], self.weights[rows], self.features[:, rows])
 
-    def invert(self, kernel: Kernel, parts: list[np.ndarray] | None = None) -> tuple[np.ndarray, float]:
+    def invert(self, parts: list[np.ndarray], kernel: Kernel) -> tuple[np.ndarray, float]:
         """The inverse of the covariance of y, and minus the log of y's density."""
         covariance = self.features.T @ self.features
-        for amplitude, part in zip(kernel.amplitudes, parts or kernel.parts(self.x), strict=True):
+        for amplitude, part in zip(kernel.amplitudes, parts, strict=True):
             covariance += amplitude * part
-        covariance[np.diag_indices(len(self.y))] += kernel.noise / self.weights + _JITTER
-        factor, _ = lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)
+        factor = self._factor(covariance, kernel)
         volume = np.log(np.diag(factor)).sum()
         lower, _ = lapack.dpotri(factor, lower=True, overwrite_c=True)
         precision = lower + lower.T
@@ -111,29 +109,27 @@ class Process:
         return precision, float(volume + self.y @ precision @ self.y / 2)
 
     def posterior(self, kernel: Kernel) -> Posterior:
-        """Exact for few rows. Many are split on the most relevant variables into independent subcubes."""
-        split = self._split(kernel)
-        dual, variances, length = np.zeros(len(self.y)), np.zeros(len(self.y)), kernel.prior()[0]
-        for rows in self._subcubes(split):
-            precision, part = self[rows].invert(kernel)
-            dual[rows], variances[rows], length = precision @ self.y[rows], 1 / np.diag(precision), length + part
-        logs = kernel.logs.copy()
-        logs[split] = np.inf  # which says the same: points that differ there are independent
-        return Posterior(Kernel(logs), dual, variances, length)
+        """With one matrix in memory. The corner of its Cholesky factor gives the same corner of its inverse."""
+        covariance = np.zeros((len(self.y), len(self.y)))
+        for at in range(0, len(self.y), _ROWS_PER_BLOCK):
+            rows, later = slice(at, at + _ROWS_PER_BLOCK), slice(at, None)
+            covariance[rows, later] = self.features[:, rows].T @ self.features[:, later]
+            for amplitude, part in zip(kernel.amplitudes, kernel.parts(self.x[rows], self.x[later]), strict=True):
+                covariance[rows, later] += amplitude * part
+        factor = self._factor(covariance, kernel)
+        dual = cho_solve((factor, True), self.y, check_finite=False)
+        corner, _ = lapack.dtrtri(factor[-_MOST_LEFT_OUT:, -_MOST_LEFT_OUT:], lower=True)
+        length = kernel.prior()[0] + np.log(np.diag(factor)).sum() + self.y @ dual / 2
+        return Posterior(kernel, dual, 1 / np.square(corner).sum(0), float(length))
 
-    def _split(self, kernel: Kernel) -> list[int]:
-        split: list[int] = []
-        while len(rows := max(self._subcubes(split), key=len)) > ROWS_PER_SUBCUBE:
-            split.append(int(np.argmax(kernel.relevances * self.x[rows].var(0) ** 4)))
-        return split
+    def _factor(self, covariance: np.ndarray, kernel: Kernel) -> np.ndarray:
+        """With the noise added, from the upper triangle and in place."""
+        covariance[np.diag_indices(len(self.y))] += kernel.noise / self.weights + _JITTER
+        return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
 
-    def _subcubes(self, split: list[int]) -> list[np.ndarray]:
-        which = distinct_rows(self.x[:, split] < 0)[1] if split else np.zeros(len(self.y), int)
-        return [np.flatnonzero(which == subcube) for subcube in range(which.max() + 1)]
-
-    def tune(self, start: Kernel, steps: int) -> Kernel:
-        """Damped Newton steps on the evidence of the first rows."""
-        sample, logs, damping = self[:_TUNING_ROWS], start.logs, 1.0
+    def tune(self, start: Kernel, steps: int) -> tuple[Kernel, float]:
+        """Damped Newton steps on the evidence of the first rows, and the length that they reach."""
+        sample, logs, damping = self[:TUNING_ROWS], start.logs, 1.0
         length, slope, curvature = sample.quadratic(logs)
         for _ in range(steps):
             step = -solve(curvature + damping * np.eye(len(logs)), slope, assume_a="pos", check_finite=False)
@@ -145,13 +141,13 @@ class Process:
                 logs, (length, slope, curvature), damping = tried, there, max(damping / 2, 0.1)
             else:
                 damping = 4 * max(damping, 0.5)
-        return Kernel(logs)
+        return Kernel(logs), length
 
     def quadratic(self, logs: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
         """What tuning minimises, its gradient, and the "average information" that stands in for its Hessian."""
         kernel, x = Kernel(logs), self.x
         parts = kernel.parts(x)
-        precision, length = self.invert(kernel, parts)
+        precision, length = self.invert(parts, kernel)
         dual, noises = precision @ self.y, kernel.noise / self.weights
         decay = sum(factor * part for factor, part in zip(kernel.amplitudes * SCALES, parts, strict=True))
         # For each parameter, with D the covariance's derivative: `D @ dual`, and the trace of `precision @ D`.

@@ -2,22 +2,25 @@
 
 import math
 
+import numpy as np
+
 from jaxfourier.regression.design import Set
 from jaxfourier.regression.measurements import Model, Problem
-from jaxfourier.regression.proposals import Proposer
-from jaxfourier.regression.stepwise import Support
+from jaxfourier.regression.sparse.prior import naming_costs
+from jaxfourier.regression.sparse.proposals import Proposer
+from jaxfourier.regression.sparse.stepwise import Support
 
 _MOST_TERMS = 2048
 _GRAM_WORK = 1e11  # multiplications, which limit the terms when there are very many rows
 _MOST_ROUNDS = 60
-_PROGRESS = 1.0  # nats
+_PROGRESS, _PROGRESS_PER_TERM = 1.0, 0.05  # nats that a round must gain: with many terms, rounds are dear
 _SCARCE_ROWS = 4096
 _OVERSHOOT_ROUNDS, _OVERSHOOT_TERMS = 14, 192
 
 
-def grow(problem: Problem) -> Model:
-    proposer, best = Proposer(problem.design), Support.of(problem, [()])
-    for _ in range(_MOST_ROUNDS):
+def grow(problem: Problem, rounds: int = _MOST_ROUNDS) -> Model:
+    proposer, best = Proposer(problem.design, problem.degree), Support.of(problem, [()])
+    for _ in range(rounds):
         if best.exact or len(best.sets) >= _most_terms(problem):
             break
         better = _step(best, proposer)
@@ -25,6 +28,15 @@ def grow(problem: Problem) -> Model:
             break
         best = better
     return Model(best.terms, best.length, best.exact)
+
+
+def is_conclusive(problem: Problem, grown: Model) -> bool:
+    """Whether the terms fit exactly and are shorter to state than the labels. If longer, they only memorise them."""
+    if not grown.exact:
+        return False
+    counts = np.unique(problem.y, return_counts=True)[1]
+    labels = counts @ np.log(counts.sum() / counts)
+    return bool(naming_costs(list(grown.terms), [], problem.design.n).sum() + len(grown.terms) - 1 <= labels)
 
 
 def _step(best: Support, proposer: Proposer) -> Support | None:
@@ -42,18 +54,24 @@ def _step(best: Support, proposer: Proposer) -> Support | None:
 def _overshoot(best: Support, proposer: Proposer, distant: list[Set]) -> Support | None:
     """With few rows, many terms of like size hide each other: none pays alone, but all do together."""
     wide, limit = best, min(best.problem.design.rows // 3, len(best.sets) + _OVERSHOOT_TERMS)
-    for _ in range(_OVERSHOOT_ROUNDS):
+    tried: set[frozenset[Set]] = set()
+    for _ in range(_OVERSHOOT_ROUNDS if len(best.sets) < _OVERSHOOT_TERMS else 1):
         before = len(wide.sets)
         wide = _extended(wide, _nearby(wide, proposer) + distant, math.inf)
+        if frozenset(wide.sets) in tried:
+            break
+        tried.add(frozenset(wide.sets))
         drops = max((len(wide.sets) - before) // 3, len(wide.sets) - limit)
         order, shortest = wide.eliminate(drops)
-        if (pruned := wide.without(order[:shortest])).length < best.length - _PROGRESS:
+        if _is_better(pruned := wide.without(order[:shortest]), best):
             return pruned
         wide = wide.without(order[:drops])
     return None
 
 
 def _nearby(support: Support, proposer: Proposer) -> list[Set]:
+    if support.problem.degree == 1:
+        return [(i,) for i in range(support.problem.design.n)]
     return proposer.nearby(support.terms, support.weighted_residual, 2 * _shortlist(support))
 
 
@@ -66,7 +84,11 @@ def _extended(support: Support, proposed: list[Set], slack: float) -> Support:
 def _shorter(wide: Support, best: Support) -> Support | None:
     order, shortest = wide.eliminate(0)
     pruned = wide.without(order[:shortest])
-    return pruned if pruned.length < best.length - _PROGRESS else None
+    return pruned if _is_better(pruned, best) else None
+
+
+def _is_better(new: Support, best: Support) -> bool:
+    return new.length < best.length - max(_PROGRESS, _PROGRESS_PER_TERM * len(best.sets))
 
 
 def _shortlist(support: Support) -> int:

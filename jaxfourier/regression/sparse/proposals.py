@@ -23,8 +23,8 @@ _CUBE_VARIABLES, _LARGE_CUBE_VARIABLES = 14, 18
 
 
 class Proposer:
-    def __init__(self, design: Design) -> None:
-        self.design = design
+    def __init__(self, design: Design, degree: int | None) -> None:
+        self.design, self.degree = design, degree or design.n
         self.visits: Counter[Set] = Counter()
         self.scanned: dict[tuple[int, int], tuple[float, list[Set]]] = {}  # the residual's squares then, and the finds
 
@@ -41,6 +41,8 @@ class Proposer:
 
     def distant(self, terms: Terms, residual: np.ndarray, count: int) -> Iterator[list[Set]]:
         """Ever dearer searches for terms that have no neighbour in the model: products, all pairs, all triples..."""
+        if self.degree == 1:
+            return
         design, squares = self.design, float(residual @ residual)
         held = sorted(terms, key=lambda members: -abs(terms[members]))
         products = [tuple(sorted(set(a) ^ set(b))) for a, b in itertools.combinations(held[:48], 2)]
@@ -50,7 +52,7 @@ class Proposer:
             scores = np.abs(design.correlate(products, residual))
             best = [products[at] for at in largest(scores, count)]
             yield best + _children(design, members_of(products), residual, count)
-        for scan in _scans(design.rows, design.n):
+        for scan in _scans(design.rows, design.n, self.degree):
             if scan not in self.scanned or squares < _STALE * self.scanned[scan][0]:
                 degree, rows = scan
                 part = design if rows == design.rows else Design(design.bits[:rows])
@@ -70,10 +72,10 @@ class Proposer:
         return [set_at(index, variables) for index in largest(np.abs(transform(table)), count // 2).tolist()]
 
 
-def _scans(rows: int, n: int) -> list[tuple[int, int]]:
+def _scans(rows: int, n: int, highest: int) -> list[tuple[int, int]]:
     """The degrees whose sets can all be tried, each with the number of rows that it can afford."""
     work, scans = max(_DISTANT_WORK, 1.2 * rows * n**2), []
-    for degree in range(2, n + 1 if n > _CUBE_VARIABLES else 0):
+    for degree in range(2, min(n, highest) + 1 if n > _CUBE_VARIABLES else 0):
         parents = math.comb(n, degree - 1)
         affordable = min(rows, int(work / (math.comb(n, degree) + _CHARACTER_WORK * parents)))
         if affordable < min(rows, _FEWEST_ROWS) or parents > work / 1e5:

@@ -1,20 +1,15 @@
-"""From the user's arrays to the host, and back."""
+"""Checks of what the user passes, on its way to the host."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
 from jaxfourier.core.checks import check_key
-from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_concrete
-from jaxfourier.fourier.attributions import Terms
-from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.regression.fitting import FEWEST_POINTS
-from jaxfourier.regression.result import Regression
+from jaxfourier.regression.coding.frames import Inputs, holds_levels
 
 
 def check_on_host(name: str, *arguments: Any) -> None:
@@ -28,7 +23,11 @@ def generator_of(key: Array) -> np.random.Generator:
     return np.random.default_rng(np.asarray(jax.random.key_data(check_key(key))))
 
 
-def check_bits(x: Any) -> np.ndarray:
+def check_inputs(x: Any, names: Iterable[str] | None) -> Inputs:
+    return Inputs.of_levels(x, names) if holds_levels(x) else Inputs.of_bits(_check_bits(x), names)
+
+
+def _check_bits(x: Any) -> np.ndarray:
     """Points `[rows, n]` as booleans."""
     x = np.asarray(x)
     if x.ndim != 2 or x.shape[1] == 0:
@@ -43,7 +42,7 @@ def check_bits(x: Any) -> np.ndarray:
         if len(seen) > 2:
             raise ValueError(
                 f"column {column} of x has {len(seen):,} values ({', '.join(seen[:4])}{', ...' * (len(seen) > 4)}), "
-                "and an input must have two, +1 and -1: mend it, split it into two-valued columns, or delete it"
+                "and an input must have two, +1 and -1: mend it, or pass a DataFrame, whose columns may have more"
             )
         raise ValueError(
             f"x must hold only +1 and -1, or booleans, but row {row} of column {column} holds {x[row, column]}: "
@@ -57,10 +56,8 @@ def check_values(y: Any, rows: int) -> np.ndarray:
     y = np.asarray(y)
     if y.shape != (rows,):
         raise ValueError(f"y must have one value for each of the {rows:,} rows of x, not shape {list(y.shape)}")
-    if rows < FEWEST_POINTS:
-        raise ValueError(
-            f"too few rows to fit and to hold some out: there are {rows}, so give at least {FEWEST_POINTS}"
-        )
+    if rows < 2:
+        raise ValueError("too few rows: one sample shows no effect of anything, so give at least 2")
     if y.dtype == bool:
         return 1.0 - 2 * y
     try:
@@ -78,5 +75,15 @@ def check_values(y: Any, rows: int) -> np.ndarray:
     return y
 
 
-def result_of(terms: Terms, n: int, names: Sequence[str] | None, r2: float, queries: int) -> Regression:
-    return Regression(Polynomial.from_dict(n, terms, names=names), jnp.asarray(np.array(r2)), QueryCount.of(queries))
+def check_weights(weights: Any, rows: int) -> np.ndarray:
+    weights = np.asarray(weights)
+    if weights.shape != (rows,) or weights.dtype.kind not in "biuf":
+        raise ValueError(f"weights must be a number for each of the {rows:,} rows, not shape {list(weights.shape)}")
+    if (wrong := ~np.isfinite(weights) | (weights < 0)).any():
+        raise ValueError(
+            f"row {wrong.argmax()} has the weight {weights[wrong.argmax()]}: weights are inverse variances, "
+            "1 / sigma**2, so each must be finite and not negative"
+        )
+    if not weights.any():
+        raise ValueError("every weight is zero: give some rows a positive one")
+    return weights.astype(float)

@@ -10,7 +10,7 @@ from scipy.linalg import cho_solve, cholesky, solve_triangular
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.regression.design import Set, largest
 from jaxfourier.regression.measurements import Problem
-from jaxfourier.regression.prior import naming_costs
+from jaxfourier.regression.sparse.prior import naming_costs
 
 _COLLINEAR = 1e-7  # the share of a character that must lie outside the span of the others
 _HOPELESS = 40.0  # nats above the shortest length, at which pruning stops
@@ -62,7 +62,9 @@ class Support:
     def extended(self, proposed: Sequence[Set], shortlist: int, steps: int, slack: float) -> "Support":
         """With up to `steps` more sets, each the best given those before it, and at most `slack` nats from paying."""
         design, weights, size = self.problem.design, self.problem.weights, len(self.sets)
-        new = [members for members in dict.fromkeys(proposed) if members not in self.terms]
+        new = [
+            members for members in dict.fromkeys(proposed) if members not in self.terms and self.problem.allows(members)
+        ]
         if not new or steps < 1:
             return self
         costs, overlap = naming_costs(self.sets, new, design.n)[size:], design.correlate(new, self.weighted_residual)

@@ -1,0 +1,1 @@
+"""From columns of levels, sequences or mutations to inputs of two values."""

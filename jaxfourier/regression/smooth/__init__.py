@@ -1,0 +1,1 @@
+"""Many small terms, from a Gaussian process."""

@@ -1,0 +1,1 @@
+"""A few terms, found by a search."""
