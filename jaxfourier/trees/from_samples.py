@@ -1,0 +1,141 @@
+"""`tree_from_samples`: the search of `fit_tree` on given rows, pruned by cross-validation."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_names
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.core.status import Status
+from jaxfourier.kernels.bits import WORD
+from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.oracles.wrappers import from_jax
+from jaxfourier.trees.asking import pack, unpack
+from jaxfourier.trees.atlas import Atlas
+from jaxfourier.trees.confidence import rate_at_least, rate_at_most
+from jaxfourier.trees.guide import Guide
+from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
+from jaxfourier.trees.refining import Refiner
+from jaxfourier.trees.result import TreeFit
+from jaxfourier.trees.sample import Cube, Sample
+
+_FOLDS, _ENOUGH_HELD_OUT = 5, 2000
+_WORTHWHILE = 0.02  # of the rows: what a round of the search must gain, since smaller gains are mostly noise
+_PRICES = 0.4 * 1.5 ** np.arange(24)  # the mistakes that a leaf must save; the first keeps every leaf that saves one
+
+
+@dataclass(frozen=True)
+class _Rows(Sample):
+    live: np.ndarray  # [words]: the rows that count, and so not the padding or those held out
+
+    def _inside(self, cube: Cube) -> np.ndarray:
+        return super()._inside(cube) & self.live
+
+
+def tree_from_samples(
+    key: Array, x: Any, y: Any, *, t: int, delta: float = DEFAULT_DELTA, names: Iterable[str] | None = None
+) -> TreeFit:
+    """A decision tree with at most `t` leaves, from labelled rows that need not cover the cube.
+
+    Args:
+        key: Chooses the rows that are held out.
+        x: `[rows, n]` of +1 and -1, or of booleans.
+        y: `[rows]` of +1 and -1, or of booleans.
+        t: The most leaves. It keeps fewer where held-out rows show that more would fit noise.
+        delta: The chance that `error_interval` misses.
+        names: The inputs' names.
+
+    Returns:
+        A tree fitted to all rows. `.error` is from cross-validation of the whole fit, and its interval takes the
+        held-out rows as independent trials. `.queries` is the number of rows. It cannot be traced.
+
+    >>> import jax, numpy as np
+    >>> x = np.random.default_rng(0).choice([-1, 1], (100, 8))
+    >>> print(tree_from_samples(jax.random.key(0), x, np.maximum(x[:, 2], x[:, 5]), t=8).tree.leaves)
+    3
+    """
+    if not is_concrete((key, x, y, t, jnp.zeros((), jnp.int32))):  # under jit even a constant is traced
+        raise ValueError("tree_from_samples works on the host and cannot run under jit or vmap: call it outside them")
+    t = check_integer("t, the number of leaves,", t, 1)
+    rng = np.random.default_rng(np.asarray(jax.random.key_data(check_key(key))))
+    check_fraction("delta", delta)
+    bits, minus = _bits("x", x, 2), _bits("y", y, 1)
+    rows, n = bits.shape
+    if len(minus) != rows or rows < _FOLDS or n == 0:
+        raise ValueError(
+            f"x has shape {[rows, n]} and y has {len(minus):,} labels: give a label for each row, at least one input, "
+            f"and at least {_FOLDS} rows, so that some can be held out"
+        )
+    names = check_names(getattr(x, "columns", None) if names is None else names, n)
+    # A copy or negation of an earlier column would only take a place among the few that are solved exactly.
+    variables = np.sort(np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)[1])
+    words, labels = _packed(bits.T[variables]), _packed(minus)
+
+    folds = np.array_split(rng.permutation(rows), _FOLDS)
+    folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+    wrong = []
+    for fold in folds:
+        sample = _Rows(words, labels, _packed(~np.isin(np.arange(rows), fold)))
+        wrong.append(np.array([unpack(sample.errors(tree))[fold] for tree in _candidates(sample, t)[0]], int))
+    mistakes = np.hstack(wrong)
+    trees, finished = _candidates(_Rows(words, labels, _packed(np.ones(rows, bool))), t)
+    tree = renamed(trees[_best(mistakes)], variables)
+
+    # For the error, each part's candidate is chosen without it.
+    parts = np.array_split(np.arange(mistakes.shape[1]), _FOLDS)
+    errors = int(sum(mistakes[_best(np.delete(mistakes, part, axis=1)), part].sum() for part in parts))
+    held = mistakes.shape[1]
+    numbers = errors / held, rate_at_least(errors, held, delta / 2), rate_at_most(errors, held, delta / 2)
+    error, low, high = (jnp.asarray(np.float32(number)) for number in numbers)
+    fitted = as_decision_tree(tree, from_jax(lambda x: x[:, 0], n, names=names))  # which lends only its n and names
+    status = Status.CONVERGED if finished else Status.STEP_LIMIT
+    return TreeFit(fitted, error, (low, high), QueryCount.of(rows), jnp.int32(status))
+
+
+def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:
+    """For each price of a leaf, the greedy tree and then the searched one; and whether the search finished.
+
+    On few noisy rows, the tree that errs least there can predict worse than the greedy one.
+    """
+    atlas = Atlas(sample, t)
+    atlas.add_greedy()
+    greedy = _pruned(atlas)
+    finished = Refiner(atlas, Guide(None, len(sample.words))).run(_WORTHWHILE * sample.size)
+    return greedy + _pruned(atlas), finished
+
+
+def _pruned(atlas: Atlas) -> list[Nested]:
+    curve = atlas.mistakes()
+    sizes = (1 + (curve + _PRICES[:, None] * np.arange(len(curve))).argmin(1)).tolist()
+    trees = {size: atlas.tree(size) for size in set(sizes)}
+    return [trees[size] for size in sizes]
+
+
+def _best(mistakes: np.ndarray) -> int:
+    """The candidate with the fewest. Of equals, a searched one, at a price in the middle of theirs."""
+    totals = mistakes.sum(1)
+    equals = np.flatnonzero(totals == totals.min())
+    equals = equals[equals >= len(_PRICES)] if equals[-1] >= len(_PRICES) else equals
+    return int(equals[len(equals) // 2])
+
+
+def _bits(name: str, values: Any, dimensions: int) -> np.ndarray:
+    values = np.asarray(values)
+    if values.ndim != dimensions:
+        raise ValueError(f"{name} must have shape {['[rows]', '[rows, n]'][dimensions - 1]}, not {list(values.shape)}")
+    if values.dtype != bool and (wrong := (values != 1) & (values != -1)).any():
+        raise ValueError(
+            f"{name} must hold only +1 and -1, or booleans, but holds {values[wrong].tolist()[0]!r}: for 0/1 bits b, "
+            "pass b == 1; load_samples reads a table of other values"
+        )
+    return values if values.dtype == bool else values == -1
+
+
+def _packed(bits: np.ndarray) -> np.ndarray:
+    return pack(np.ascontiguousarray(np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % WORD)])))
