@@ -1,7 +1,9 @@
-"""`regress` beside gradient boosting on measured landscapes, and `approximate` beside shapiq on a language model."""
+"""`regress` and `tree_from_samples` beside scikit-learn on measured tables, and `approximate` on two models."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from statistics import mean, median
 
@@ -13,6 +15,7 @@ from experiments.benchmarks.timing import timed
 from experiments.review import REVIEW, masked_score
 from experiments.tables import Row
 from experiments.targets import r_squared, uniform_points
+from jaxfourier.io.tables.samples import Samples
 
 _LARGE_LANDSCAPE, _SMALL_LANDSCAPE = 4096, 256  # rows
 _REVIEW_QUERIES, _REVIEW_JUDGING, _REVIEW_SEEDS = 1024, 2000, 5
@@ -22,13 +25,90 @@ def _shares(rows: int) -> tuple[float, float]:
     return (0.05, 0.1) if rows > _LARGE_LANDSCAPE else (0.1, 0.25) if rows > _SMALL_LANDSCAPE else (0.5, 0.75)
 
 
+def _load(path: Path) -> Samples:
+    with warnings.catch_warnings(action="ignore"):  # the notes about skipped columns
+        return jf.load_samples(path, 0 if path.parent.name == "itemsets" else None)
+
+
+def _has_many_letters(samples: Samples) -> bool:
+    return any("=" in name for name in samples.names or ())
+
+
+def _five_folds(rows: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    for test in np.array_split(np.random.default_rng(0).permutation(rows), 5):
+        yield np.delete(np.arange(rows), test), test
+
+
+def real_tables(data: Path) -> Iterator[Row]:
+    """Noisy yes/no labels, and landscapes of more than two letters, by five-fold cross-validation."""
+    for path in sorted((data / "itemsets").glob("*.txt")) + sorted((data / "landscapes").glob("*.csv")):
+        if _has_many_letters(samples := _load(path)) or samples.label_levels:
+            yield {"table": path.stem.split("_")[0]} | _cross_validated(samples)
+
+
+def _cross_validated(samples: Samples) -> Row:
+    from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
+    from sklearn.linear_model import RidgeCV
+
+    x, y, predicted, seconds = samples.x, samples.y, np.zeros((4, len(samples.y))), []
+    for train, test in _five_folds(len(y)):
+        fit, spent = timed(partial(jf.regress, names=samples.names), jax.random.key(0), x[train], y[train])
+        peers = RidgeCV(np.logspace(-2, 3, 21)), GradientBoostingRegressor(), HistGradientBoostingRegressor()
+        models = [fit, *(peer.fit(x[train].astype(float), y[train]) for peer in peers)]
+        predicted[:, test] = [model.predict(x[test].astype(float)) for model in models]
+        seconds.append(spent)
+    ours, ridge, *boosted = (r_squared(row, y) for row in predicted)
+    mark = ridge - 0.03 if samples.label_levels else max(ridge, *boosted) - 0.01
+    return {"R2": ours, "RidgeCV": ridge, "better boosting": max(boosted), "s": median(seconds), "met": ours >= mark}
+
+
+def table_trees(data: Path) -> Iterator[Row]:
+    """Held-out errors, by five-fold cross-validation."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    for path, t in itertools.product(sorted((data / "itemsets").glob("*.txt")), (8, 16)):
+        samples, runs = _load(path), []
+        x, y = samples.x, samples.y
+        for train, test in _five_folds(len(y)):
+            fit, seconds = timed(partial(jf.tree_from_samples, t=t), jax.random.key(0), x[train], y[train])
+            cart = DecisionTreeClassifier(max_leaf_nodes=t, random_state=0).fit(x[train], y[train])
+            runs.append([*(np.mean(m.predict(x[test]) != y[test]) for m in (fit, cart)), float(fit.error), seconds])
+        ours, greedy, reported, seconds = np.mean(runs, 0).tolist()
+        yield {"table": path.stem, "t": t, "error": ours, "its own .error": reported, "CART": greedy, "s": seconds}
+
+
+def probabilities() -> Iterator[Row]:
+    """Boosted trees on 30 features, each kept or replaced by its mean, explained on two scales from 2,000 calls."""
+    from sklearn.datasets import load_breast_cancer
+    from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
+
+    x, y = load_breast_cancer(return_X_y=True)
+    masks = uniform_points(30, _REVIEW_JUDGING) < 0
+    for kind in GradientBoostingClassifier, HistGradientBoostingClassifier:
+        model, runs = kind(random_state=0).fit(x, y), []
+        scales = model.decision_function, lambda rows, model=model: model.predict_proba(rows)[:, 1]
+        for row, score in itertools.product(x[::100], scales):
+            oracle = jf.from_python(lambda kept, r=row, f=score: f(np.where(kept, r, x.mean(0))), 30, bits=True)
+            fit, seconds = timed(partial(jf.approximate, max_queries=2000), jax.random.key(0), oracle)
+            runs.append((seconds, r_squared(fit.predict(masks), np.asarray(oracle(masks)))))
+        odds, proba = np.array(runs[0::2]), np.array(runs[1::2])
+        yield {
+            "model": kind.__name__,
+            "log-odds, s": np.median(odds[:, 0]),
+            "probability, s": np.median(proba[:, 0]),
+            "worst ratio": (proba[:, 0] / odds[:, 0]).max(),
+            "least R2": proba[:, 1].min(),
+            "met": bool((proba[:, 0] <= 3 * odds[:, 0]).all()),
+        }
+
+
 def landscapes(seeds: int, data: Path) -> Iterator[Row]:
     """Both learn from the same random rows, and are judged on all the others."""
     from sklearn.ensemble import GradientBoostingRegressor, HistGradientBoostingRegressor
 
     for path in sorted((data / "landscapes").glob("*.csv")):
-        with warnings.catch_warnings(action="ignore"):  # the notes about skipped columns
-            samples = jf.load_samples(path)
+        if _has_many_letters(samples := _load(path)):
+            continue
         x, y = np.asarray(samples.x), np.asarray(samples.y)
         for share in _shares(len(y)):
             runs = []
