@@ -28,6 +28,7 @@ from jaxfourier.search.km.km import km
 from jaxfourier.sweeps.sweep import sweep
 from jaxfourier.trees.certify import certify
 from jaxfourier.trees.fitting import fit_tree
+from jaxfourier.trees.from_samples import tree_from_samples
 from jaxfourier.trees.optimal import optimal_tree
 
 __all__ = [
@@ -68,5 +69,6 @@ __all__ = [
     "spectrum",
     "sweep",
     "textbook_plan",
+    "tree_from_samples",
     "with_flips",
 ]

@@ -25,6 +25,11 @@ class Checked(Generic[AnyFit]):
     classes: Classes | None
     queries: int = 0  # none where the learner had asked every point
     labels: tuple[str, str] = SIGNS
+    of_rows: bool = False  # whether it was fitted to a table's rows, which its classes are then counted on
+
+    @property
+    def unit(self) -> str:
+        return "rows" if self.of_rows else "points"
 
     @staticmethod
     def unchecked(fit: AnyFit) -> "Checked[AnyFit]":
@@ -38,7 +43,7 @@ class Checked(Generic[AnyFit]):
             "class_shares": classes and (classes.sizes / classes.sizes.sum()).tolist(),
             "class_errors": classes and classes.errors,
             "class_queries": self.queries,
-            **({"leaves": leaves_of(self.fit.tree, classes)} if isinstance(self.fit, TreeFit) else {}),
+            **({"leaves": leaves_of(self.fit.tree, classes, self.of_rows)} if isinstance(self.fit, TreeFit) else {}),
         }
 
     def lines(self) -> list[str]:
@@ -48,11 +53,12 @@ class Checked(Generic[AnyFit]):
             lines = ["The classes were not measured: no more points could be asked."]
             return [f"         {line}" for line in lines + ["The result is a constant."] * is_constant(self.fit)]
         basis = "exact" if classes.exact else f"on {classes.points:,} other points"
+        basis = "this and the next two are on the rows that it was fitted to" if self.of_rows else basis
         lines = [f"{classes.constant_error:.4f}  for the best constant, {labels[classes.sizes.argmax()]} ({basis})"]
         for label, error, size in zip(labels, classes.errors, classes.sizes, strict=True):
             share = _percent(size / classes.sizes.sum())
             lines.append(
-                f"{'-' if error is None else f'{error:.4f}':<6}  where the label is {label} ({share} of points)"
+                f"{'-' if error is None else f'{error:.4f}':<6}  where the label is {label} ({share} of {self.unit})"
             )
         if (answer := classes.sole_answer) is not None:
             certain = is_constant(self.fit) or classes.exact
@@ -62,7 +68,7 @@ class Checked(Generic[AnyFit]):
 
     def leaf_notes(self) -> dict[int, str]:
         return {
-            leaf["node"]: f"{_percent(leaf['share'])} of points"
+            leaf["node"]: f"{_percent(leaf['share'])} of {self.unit}"
             + ("" if leaf["purity"] is None else f", {_percent(leaf['purity'])} pure")
             for leaf in self.fields().get("leaves", ())
         }

@@ -70,6 +70,10 @@ def sampled_classes(fit: Fit | TreeFit, oracle: Oracle, seed: int, count: int) -
     return _count(fit, _samples(oracle, seed, count), count, exact=False)
 
 
+def classes_of_rows(fit: TreeFit, bits: np.ndarray, labels: np.ndarray) -> Classes:
+    return _count(fit, iter([(bits, labels)]), len(labels), exact=False)
+
+
 def constant_error(oracle: Oracle, seed: int) -> float:
     """Exact where that takes no more points than a sample."""
     variables = oracle.reads()
@@ -89,14 +93,15 @@ def is_constant(fit: Fit | TreeFit) -> bool:
     return bool(margin > swing or margin <= -swing)
 
 
-def leaves_of(tree: DecisionTree, classes: Classes | None) -> list[dict[str, Any]]:
-    """Each leaf's share of all points, and the share of its own that it labels rightly, if it was measured on any."""
+def leaves_of(tree: DecisionTree, classes: Classes | None, of_rows: bool) -> list[dict[str, Any]]:
+    """Each leaf's share of all points or rows, and the share of its own that it labels rightly, if any were seen."""
     leaves = []
     for line in outline(tree):
         if line.value is not None:
             counts = classes.counts[line.node] if classes else np.zeros(2)
             purity = float(counts[int(line.value < 0)] / counts.sum()) if counts.any() else None
-            leaves.append({"node": line.node, "share": 0.5**line.depth, "purity": purity})
+            share = float(counts.sum() / classes.points) if classes and of_rows else 0.5**line.depth
+            leaves.append({"node": line.node, "share": share, "purity": purity})
     return leaves
 
 

@@ -92,7 +92,7 @@ def keeping(
     result: Result, function: Function, save: Path | None, picture: Path | None, *others: File
 ) -> AbstractContextManager[None]:
     """`writing`, for a model, its picture, and any other files."""
-    model = Model(result, function.levels, function.label_levels)
+    model = Model(result, function.levels, function.label_levels, function.layout)
     return writing(
         (save, lambda path: save_model(path, model)), *others, picture_file(picture, lambda: plot.overview(result))
     )

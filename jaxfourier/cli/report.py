@@ -77,14 +77,16 @@ def tree(
     checked: Checked[TreeFit], delta: float, levels: Sequence[Words] | None = None, labels: Words | None = None
 ) -> str:
     fit = checked.fit
+    basis = _basis(fit, delta, "exact, and the least possible")
+    basis = basis.replace("fresh points", "held-out rows") if checked.of_rows else basis
     return "\n".join(
         [
             rules(fit.tree, levels, labels, checked.leaf_notes()),
             "",
             f"leaves   {fit.tree.leaves:,}",
-            f"error    {fit.error:.4f}  ({_basis(fit, delta, 'exact, and the least possible')})",
+            f"error    {fit.error:.4f}  ({basis})",
             *checked.lines(),
-            f"queries  {fit.queries:,}",
+            f"{'rows' if checked.of_rows else 'queries':<9}{fit.queries:,}",
             f"status   {_TREE_ENDINGS[Status(int(fit.status))]}",
         ]
     )

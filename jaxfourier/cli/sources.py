@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from jaxfourier.cli.black_box import Meter, is_black_box, open_black_box
 from jaxfourier.cli.output import count_new_queries
 from jaxfourier.core.checks import LARGEST_DENSE_N
@@ -48,7 +50,7 @@ def open_source(
         count_new_queries(cache)
     where, name = file.rsplit(":", 1)
     short = as_text(f"{Path(where).name}:{name}")
-    _check_n(file, oracle, n)
+    check_n(file, oracle.n, n)
     return _held(Source(Function(oracle, 0, name), short, f"{short}, on {oracle.n:,} inputs.", meter), fix)
 
 
@@ -62,12 +64,17 @@ def open_two_valued(
         sources = _data_sources(file, dict(load_functions(_data_path(file, options)).items()), n, fix)
     else:
         sources = [open_source(file, target, n, fix, **options)]
-    if any((table := source.table()) and (abs(table.values) != 1).any() for source in sources):
+    for table in filter(None, map(Source.table, sources)):
+        refuse_real_labels(np.asarray(table.values))
+    return sources
+
+
+def refuse_real_labels(labels: np.ndarray) -> None:
+    if (abs(labels) != 1).any():
         raise ValueError(
             "the labels are real numbers, and learning a tree's worth needs two values (0/1 or +1/-1 in a table, "
             "+1/-1 or booleans in .npy): use `jaxfourier regress` or `jaxfourier spectrum` on real values"
         )
-    return sources
 
 
 def recording(source: Source) -> Source:
@@ -90,7 +97,7 @@ def _data_sources(
     file: str, functions: dict[str | None, Function], n: int | None, fix: Sequence[str] | None
 ) -> list[Source]:
     path, first, sources = Path(file), next(iter(functions.values())), []
-    _check_n(file, first.oracle, n)
+    check_n(file, first.oracle.n, n)
     if first.remark:
         notify(first.remark)
     for name, function in functions.items():
@@ -102,9 +109,9 @@ def _data_sources(
     return sources
 
 
-def _check_n(file: str, oracle: Oracle, n: int | None) -> None:
-    if n not in (None, oracle.n):
-        raise ValueError(f"-n is {n}, but {file} has {oracle.n} inputs: leave -n out")
+def check_n(file: str, inputs: int, n: int | None) -> None:
+    if n not in (None, inputs):
+        raise ValueError(f"-n is {n}, but {file} has {inputs} inputs: leave -n out")
 
 
 def _held(source: Source, fix: Sequence[str] | None) -> Source:

@@ -15,8 +15,10 @@ from jaxfourier.cli.checking import Checked, check, learning_share
 from jaxfourier.cli.output import keeping, output, picture_file, text_file, words_of
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_two_valued, recording
+from jaxfourier.cli.tree_of_rows import fit_rows
 from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.circuits.export import as_logic
+from jaxfourier.io.load import Incomplete
 from jaxfourier.io.tables.values import BITS
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.restriction import input_names
@@ -48,7 +50,7 @@ def tree(
     export: flag.Export = None,
     as_json: flag.Json = False,
 ) -> None:
-    """Fit a decision tree with at most t leaves, and print its rules."""
+    """Fit a decision tree with at most t leaves to a function or to a table's rows, and print its rules."""
     fitted: list[tuple[Source, Checked[TreeFit]]] = []
 
     def fit_one(source: Source) -> Draft:
@@ -56,6 +58,9 @@ def tree(
         with progress(source.meter, "fitting a tree"):
             fit = fit_tree(jax.random.key(seed), source.function.oracle, t=t, eps=eps, delta=delta, max_queries=budget)
             checked = check(fit, source, seed, max_queries)
+        return drafted(source, checked)
+
+    def drafted(source: Source, checked: Checked[TreeFit]) -> Draft:
         fitted.append((source, checked))
         text = f"{source.title}\n\n{report.tree(checked, delta, *words_of(source.function))}"
         return Draft(checked.fields(), text, left_after(max_queries, checked.fit.queries))
@@ -69,13 +74,20 @@ def tree(
         if all_targets:
             refuse_with_all(save=save, plot=plot, dot=dot)
         options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
-        sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
         logic = export, lambda path: write_atomically(path, _logic(path, fitted))
-        if all_targets:
-            show_all(out, sources, lambda source: go_on(fit_one(source)), logic)
-            return
-        draft, function = fit_one(sources[0]), sources[0].function
-        fit, words, notes = fitted[0][1].fit, words_of(function), fitted[0][1].leaf_notes()
+        try:
+            sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
+        except Incomplete as incomplete:
+            flags = {"all_targets": all_targets, "fix": fix or None, "certify": certify, "max_queries": max_queries}
+            with progress(None, "fitting a tree"):
+                draft = drafted(*fit_rows(Path(file), incomplete.rows(), n, seed, t, delta, **flags))
+        else:
+            if all_targets:
+                show_all(out, sources, lambda source: go_on(fit_one(source)), logic)
+                return
+            draft = fit_one(sources[0])
+        function, fit, notes = fitted[0][0].function, fitted[0][1].fit, fitted[0][1].leaf_notes()
+        words = words_of(function)
         graph = text_file(dot, lambda: graphviz(fit.tree, *words, notes))
         picture = picture_file(plot, lambda: draw_tree(fit.tree, *words, notes))
         with keeping(fit, function, save, None, logic, graph, picture), showing(out, draft):

@@ -16,6 +16,7 @@ from jaxfourier.io.circuits.hdl import parse_blif, parse_verilog
 from jaxfourier.io.circuits.netlist import distinct_names
 from jaxfourier.io.circuits.pla import Pla, parse_pla
 from jaxfourier.io.notices import as_text
+from jaxfourier.io.tables.points import Layout
 from jaxfourier.io.tables.samples import Samples, Table
 from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.io.targets import choose_target
@@ -52,6 +53,25 @@ class Function:
     levels: tuple[Levels, ...] | None = None
     label_levels: Levels | None = None
     remark: str | None = None  # on how the file was read
+    layout: Layout | None = None  # how a table's columns became inputs
+
+
+@dataclass(frozen=True)
+class Rows:
+    """One label of a file that has only some points."""
+
+    samples: Samples
+    index: int
+    name: str | None
+    layout: Layout | None = None
+
+
+class Incomplete(ValueError):
+    """The file cannot answer every query, but has rows to fit."""
+
+    def __init__(self, message: str, rows: Callable[[], Rows]) -> None:
+        super().__init__(message)
+        self.rows = rows
 
 
 def load_oracle(path: PathLike, target: int | str | None = None) -> Oracle:
@@ -100,8 +120,7 @@ def load_samples(path: PathLike, target: int | str | None = None) -> Samples:
             return contents.samples(target)
         output = choose_target(output_names(contents), target)
         if isinstance(contents, Pla):
-            x, y = contents.rows(output)
-            return Samples(x, y, contents.input_names, (BITS,) * x.shape[1], BITS)
+            return _pla_rows(contents, output).samples
         values = contents.values[output]
         index, n = np.arange(len(values)), from_table(values).n
         x = np.stack([1 - 2 * (index >> i & 1).astype(np.int8) for i in range(n)], axis=1)
@@ -128,18 +147,37 @@ def output_names(contents: Circuit | Pla | Listing) -> Sequence[str | None]:
 
 def _function(contents: Contents, target: int | str | None) -> Function:
     if isinstance(contents, Table):
-        samples, column = contents.samples(target), contents.label_column(target)
-        name = contents.header[column] if contents.header else None
-        return Function(_complete(samples), column, name, None, samples.levels, samples.label_levels)
+        data = contents.dataset(target)
+        rows = Rows(data.samples, data.label, data.label_name, data.layout)
+        levels = rows.samples.levels, data.label_levels
+        return Function(_complete(rows), rows.index, rows.name, None, *levels, layout=rows.layout)
     output = choose_target(output_names(contents), target)
     if isinstance(contents, Listing):
         labels = BITS if contents.values.dtype == bool else None
         return Function(from_table(contents.values[output]), output, None, None, None, labels, contents.remark)
     if isinstance(contents, Pla):
-        contents.check_complete(output)
+        _check_complete(contents, output)
         contents = contents.circuit
     oracle = contents.oracle(output)
     return Function(oracle, output, contents.output_names[output], oracle.reads(), None, BITS)
+
+
+def _pla_rows(pla: Pla, output: int) -> Rows:
+    x, y = pla.rows(output)
+    return Rows(Samples(x, y, pla.input_names, (BITS,) * x.shape[1], BITS), output, pla.output_names[output])
+
+
+def _check_complete(pla: Pla, output: int) -> None:
+    if pla.is_complete(output):
+        return
+    message = (
+        f"output {output} is incomplete: type {pla.type} leaves some points open (don't care), so it cannot answer "
+        "every query. Say `.type f` to make it 0 wherever it is not 1"
+    )
+    if not pla.cubes.all():
+        raise ValueError(message)
+    way_out = "or fit its rows with `jaxfourier tree` or `jaxfourier regress` (in Python, load_samples)"
+    raise Incomplete(f"{message}, {way_out}", lambda: _pla_rows(pla, output))
 
 
 def is_circuit(path: Path) -> bool:
@@ -167,7 +205,8 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
+        message = f"{path}: {error}"
+        raise (Incomplete(message, error.rows) if isinstance(error, Incomplete) else ValueError(message)) from None
 
 
 def distinct_points(samples: Samples) -> int:
@@ -175,14 +214,15 @@ def distinct_points(samples: Samples) -> int:
     return len(np.unique(np.ascontiguousarray(packed).view(f"V{packed.shape[1]}")))
 
 
-def _complete(samples: Samples) -> Oracle:
-    n = samples.x.shape[1]
+def _complete(rows: Rows) -> Oracle:
+    samples, n = rows.samples, rows.samples.x.shape[1]
     if n <= LARGEST_DENSE_N and len(samples.y) >= 1 << n:
         index = np.packbits(np.pad(samples.x < 0, [(0, 0), (0, 32 - n)]), axis=1, bitorder="little").view("<i4")[:, 0]
         if np.bincount(index, minlength=1 << n).all():
             return from_replicates(index, samples.y, samples.names)
-    raise ValueError(
+    raise Incomplete(
         f"the table is incomplete, with {distinct_points(samples):,} of the 2**{n} points of its {n} inputs, so it "
-        "cannot answer every query: measure the rest, or fit its rows with `jaxfourier regress` "
-        "(in Python, load_samples and regress)"
+        "cannot answer every query: measure the rest, or fit its rows with `jaxfourier regress` or `jaxfourier tree` "
+        "(in Python, load_samples and regress or tree_from_samples)",
+        lambda: rows,
     )

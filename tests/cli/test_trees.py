@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pytest
 
 BOX = """
@@ -24,8 +25,8 @@ def run(command, tmp_path):
 def test_a_tree_in_the_tables_own_words_is_saved_drawn_and_exported(run, tmp_path):
     code, out, _ = run("tree t.csv -t 3 --save m.json --plot p.svg --dot t.dot")
     rules = (
-        "site (x0) = c -> well  (50% of points, 100% pure)",
-        "site (x0) = t",
+        "site (x0) = C -> well  (50% of points, 100% pure)",
+        "site (x0) = T",
         "|   dose (x2) = high -> well  (25% of points, 100% pure)",
         "|   dose (x2) = low -> sick  (25% of points, 100% pure)",
     )
@@ -67,3 +68,20 @@ def test_ctrl_c_while_certifying_keeps_the_tree(run, tmp_path, monkeypatch):
 def test_bad_input_exits_2_with_a_sentence(run, flags, cause):
     code, out, err = run(f"tree t.csv {flags}")
     assert (code, out) == (2, "") and cause in err and "Traceback" not in err
+
+
+def test_an_incomplete_table_is_fitted_by_its_rows(run, tmp_path):
+    draw = np.random.default_rng(0)
+    colours, bits = draw.choice(["red", "green", "blue"], 120), draw.integers(2, size=(120, 9))
+    sick = (colours == "red") & (bits[:, 0] == 1)
+    rows = [",".join([c, *map(str, b), "sick" if s else "well"]) for c, b, s in zip(colours, bits, sick, strict=True)]
+    (tmp_path / "r.csv").write_text("\n".join(["colour,a,b,c,d,e,f,g,h,i,call", *rows]))
+    result = json.loads(run("tree r.csv --save m.json --export t.pla --json")[1])
+    assert result["queries"] == 120 and result["error"] < result["constant_error"] == pytest.approx(sick.mean())
+    assert len(result["leaves"]) == 3 and sick.mean() in [leaf["share"] for leaf in result["leaves"]]
+    assert json.loads(run("predict m.json r.csv --json")[1])["labels"] == np.where(sick, "sick", "well").tolist()
+    assert "colour=red" in (tmp_path / "t.pla").read_text() and "held-out rows" in run("tree r.csv")[1]
+    assert "--certify is for a function" in run("tree r.csv --certify")[2]
+    points = ["".join(map(str, row)) + f" {row[4]}" for row in bits]
+    (tmp_path / "r.pla").write_text("\n".join([".i 9\n.o 1\n.type fr", *points]))
+    assert "x4 = 1 -> 1" in run("tree r.pla")[1]

@@ -47,14 +47,6 @@ class Pla:
             return False
         return "r" not in self.type or cover_everything(np.concatenate([on, off]))
 
-    def check_complete(self, output: int) -> None:
-        if not self.is_complete(output):
-            rows = "" if (self.cubes == 0).any() else ", or fit its rows with `jaxfourier regress` or load_samples"
-            raise ValueError(
-                f"output {output} is incomplete: type {self.type} leaves some points open (don't care), so it cannot "
-                f"answer every query. Say `.type f` to make it 0 wherever it is not 1{rows}"
-            )
-
     def rows(self, output: int) -> tuple[np.ndarray, np.ndarray]:
         """The points at which the rows give the output a value, and those values as +1 and -1."""
         marks = self.marks[:, output]
