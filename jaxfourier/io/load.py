@@ -220,9 +220,13 @@ def _complete(rows: Rows) -> Oracle:
         index = np.packbits(np.pad(samples.x < 0, [(0, 0), (0, 32 - n)]), axis=1, bitorder="little").view("<i4")[:, 0]
         if np.bincount(index, minlength=1 << n).all():
             return from_replicates(index, samples.y, samples.names)
+    if many := next((each for each in rows.layout.coding.factors if each.is_many), None) if rows.layout else None:
+        cause, way_out = f"the column {many.name!r} has {len(many.levels)} values, so the table", "fit"
+    else:
+        points, way_out = distinct_points(samples), "measure the rest, or fit"
+        cause = f"the table is incomplete, with {points:,} of the 2**{n} points of its {n} inputs, so it"
     raise Incomplete(
-        f"the table is incomplete, with {distinct_points(samples):,} of the 2**{n} points of its {n} inputs, so it "
-        "cannot answer every query: measure the rest, or fit its rows with `jaxfourier regress` or `jaxfourier tree` "
+        f"{cause} cannot answer every query: {way_out} its rows with `jaxfourier regress` or `jaxfourier tree` "
         "(in Python, load_samples and regress or tree_from_samples)",
         lambda: rows,
     )

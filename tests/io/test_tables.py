@@ -143,7 +143,7 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
         ("t.xlsx", table(), "not an Excel workbook"),
         ("t.truth", "0110\n011\n", "line 2 .*truncated"),
         ("t.truth", "011\n", "power of two"),
-        ("t.truth", "0x96\n", "line 1 holds 'x'"),
+        ("t.truth", "0y96\n", "line 1 holds 'y'"),
         ("t.npy", b"\x93NUMPY\x01\x00", "truncated"),
         ("t.pdf", "%PDF", "must end in"),
     ],

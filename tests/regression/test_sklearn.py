@@ -17,7 +17,7 @@ from jaxfourier.sklearn import FourierClassifier, FourierRegressor
 
 BITS = np.random.default_rng(0).integers(2, size=(90, 8))
 Y = 1e6 + 1e-2 * BITS[:, 0] + 4e-2 * (BITS[:, 2] ^ BITS[:, 5])
-CONTINUOUS = {"check_fit_idempotent": "its inputs are continuous"}
+CONTINUOUS = {"check_decision_proba_consistency": "its inputs are continuous"}
 
 
 @pytest.mark.parametrize("x", [BITS, 1.0 - 2 * BITS, BITS == 1], ids=["bits", "signs", "booleans"])
