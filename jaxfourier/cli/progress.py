@@ -39,7 +39,9 @@ def progress(meter: Meter | None, doing: str = "compiling and running") -> Itera
         task = line.add_task(doing, counter=meter or watch)
 
         def show(state: Any) -> None:
-            if isinstance(state, State) and (step := int(state.steps)):
+            if isinstance(state, str):
+                line.update(task, description=state)
+            elif isinstance(state, State) and (step := int(state.steps)):
                 line.update(task, description=_in_words(state, step), refresh=step < 100)
 
         if not line.disable:

@@ -1,6 +1,7 @@
 """The command `regress`."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated
 
@@ -9,22 +10,25 @@ import numpy as np
 import typer
 
 from jaxfourier.cli import options as flag
-from jaxfourier.cli.black_box import is_black_box
+from jaxfourier.cli.black_box import Meter, is_black_box
 from jaxfourier.cli.output import output, picture_file, text_file, writing
+from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.regression_report import describe, terms_table
-from jaxfourier.cli.sources import open_source
+from jaxfourier.cli.sources import Source, open_source
 from jaxfourier.io.load import is_circuit, load_samples, naming, read_contents
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.io.saved.models import Model, save_model
+from jaxfourier.io.tables.points import Layout
 from jaxfourier.io.tables.samples import Dataset, Table
-from jaxfourier.io.tables.values import BITS, SIGNS
+from jaxfourier.io.tables.values import BITS, SIGNS, Levels
 from jaxfourier.plot import overview
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.arguments import generator_of
 from jaxfourier.regression.coding.frames import Inputs
-from jaxfourier.regression.effects import effects_of
+from jaxfourier.regression.effects import Effect, effects_of
 from jaxfourier.regression.regress import analyse
+from jaxfourier.regression.result import Regression
 
 _DEFAULT_QUERIES = 1024
 
@@ -57,38 +61,70 @@ def regress(
 ) -> None:
     """Fit real values with a sparse polynomial, from a table's rows or from a budget of queries."""
     with output(as_json) as out:
-        key, analysis = jax.random.key(seed), None
+        key = jax.random.key(seed)
         if is_black_box(file) or file.endswith(".py") or is_circuit(Path(file)):
             if (degree, sigma, reference) != (None,) * 3:
                 raise ValueError("--degree, --sigma and --reference are for a table's rows: leave them out")
             source = open_source(file, target, n, fix, bits=bits, random=random, batch_size=batch_size, cache=cache)
-            budget = _DEFAULT_QUERIES if max_queries is None else max_queries
-            fit = approximate(key, source.function.oracle, max_queries=budget)
-            model, title, label = Model(fit, source.function.levels), source.title, source.function.name
+            job = _from_queries(key, source, _DEFAULT_QUERIES if max_queries is None else max_queries)
         else:
             if max_queries is not None or cache or fix:
                 raise ValueError(
                     f"{'--cache' if cache else '--fix' if fix else '--max-queries'} is for a function or a circuit, "
                     "and a table's rows are all used: leave it out"
                 )
-            data = _dataset(Path(file), target, sigma, n)
-            with naming(Path(file)):
-                inputs = data.inputs if reference is None else data.inputs.around(reference)
-                analysis = analyse(generator_of(key), inputs, data.y, degree=degree, weights=data.weights)
-            fit, label = analysis.result(), data.label_name
-            layout = data.layout and replace(data.layout, coding=inputs.coding)
-            model = Model(fit, inputs.coding.levels if layout else None, None, layout)
-            named = repr(label) if label else f"column {data.label}" if layout else f"output {target or 0}"
-            title = as_text(f"{Path(file).name}: the label is {named}, on {len(inputs.coding.factors):,} inputs.")
-        effects = effects_of(fit, analysis)
-        if aliased := sum(bool(each.aliases) for each in effects):
-            notify(f"{aliased:,} terms have aliases: these rows cannot tell which of them has the effect.")
-        exact = not analysis and fit.r2 == 1 and int(fit.queries) == 1 << fit.polynomial.n and not fit.standard_errors
-        called = label if analysis and label and not data.label_levels else "P"
-        text = describe(fit, effects, called, "rows" if analysis else "queries", bool(exact), top)
-        files = text_file(terms, lambda: terms_table(effects)), picture_file(plot, lambda: overview(fit))
-        with writing((save, lambda path: save_model(path, model)), *files):
-            out.show(fields_of(fit) | {"label": label}, f"{title}\n\n{text}")
+            job = _from_rows(key, Path(file), _dataset(Path(file), target, sigma, n), target, degree, reference)
+
+        with so_far(job.meter, job.work, lambda fit: (fit, effects_of(fit, job.inputs, None))) as (found, stop):
+            fit, effects = found
+            if aliased := sum(bool(each.aliases) for each in effects):
+                notify(f"{aliased:,} terms have aliases: these rows cannot tell which of them has the effect.")
+            text = describe(fit, effects, job.called, "rows" if job.inputs else "queries", top, stop)
+            files = text_file(terms, lambda: terms_table(effects)), picture_file(plot, lambda: overview(fit))
+            with writing((save, lambda path: save_model(path, Model(fit, job.levels, None, job.layout))), *files):
+                fields = fields_of(fit) | {"label": job.label} | (stop.fields() if stop else {})
+                out.show(fields, f"{job.title}\n\n{text}")
+
+
+@dataclass(frozen=True)
+class _Job:
+    """A fit to be made, and how to present it. `called` is the name of what it predicts."""
+
+    work: Callable[[], tuple[Regression, list[Effect]]]
+    title: str
+    label: str | None
+    levels: tuple[Levels, ...] | None
+    called: str = "P"
+    layout: Layout | None = None
+    inputs: Inputs | None = None
+    meter: Meter | None = None
+
+
+def _from_queries(key: jax.Array, source: Source, budget: int) -> _Job:
+    def work() -> tuple[Regression, list[Effect]]:
+        fit = approximate(key, source.function.oracle, max_queries=budget)
+        return fit, effects_of(fit, None, None)
+
+    return _Job(work, source.title, source.function.name, source.function.levels, meter=source.meter)
+
+
+def _from_rows(
+    key: jax.Array, path: Path, data: Dataset, target: str | None, degree: int | None, reference: str | None
+) -> _Job:
+    with naming(path):
+        inputs = data.inputs if reference is None else data.inputs.around(reference)
+
+    def work() -> tuple[Regression, list[Effect]]:
+        with naming(path):
+            analysis = analyse(generator_of(key), inputs, data.y, degree=degree, weights=data.weights)
+        fit = analysis.result()
+        return fit, effects_of(fit, inputs, analysis)
+
+    label, layout = data.label_name, data.layout and replace(data.layout, coding=inputs.coding)
+    named = repr(label) if label else f"column {data.label}" if layout else f"output {target or 0}"
+    title = as_text(f"{path.name}: the label is {named}, on {len(inputs.coding.factors):,} inputs.")
+    called = label if label and not data.label_levels else "P"
+    return _Job(work, title, label, inputs.coding.levels if layout else None, called, layout, inputs)
 
 
 def _dataset(path: Path, target: str | None, sigma: str | None, n: int | None) -> Dataset:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from jaxfourier.cli.partial import Stop
 from jaxfourier.io.notices import as_cell, as_text
 from jaxfourier.regression.effects import Effect
 from jaxfourier.regression.result import Regression
@@ -14,10 +15,12 @@ from jaxfourier.regression.result import Regression
 _ALIASES_SHOWN, _FEW_ROWS = 3, 64
 
 
-def describe(fit: Regression, effects: Sequence[Effect], label: str, spent: str, exact: bool, top: int) -> str:
+def describe(fit: Regression, effects: Sequence[Effect], label: str, spent: str, top: int, stop: Stop) -> str:
     r2, reach = float(fit.r2), fit._summary.reach
     basis = "too few distinct points to hold any out" if math.isnan(r2) else "on points held out of the whole fit"
-    if exact:
+    if stop:
+        basis = f"the fit is {stop}"
+    elif spent == "queries" and r2 == 1 and int(fit.queries) == 1 << fit.polynomial.n and not fit.standard_errors:
         basis = "exact: every point was asked"
     elif reach:
         basis += f", all within {reach.farthest} changes of the consensus; farther out, expect less"

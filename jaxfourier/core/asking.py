@@ -1,5 +1,8 @@
 """Every query goes through here, to be checked and counted."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from typing import Any, Protocol
 
@@ -68,7 +71,8 @@ def is_allowed(labels: Any, bound: Bound) -> Any:
 class Asker:
     """Queries from the host. A JAX oracle is a compiled program of its own, so a new one compiles nothing else."""
 
-    def __init__(self, key: Array, oracle: Source, bound: Bound = None) -> None:
+    def __init__(self, key: Array, oracle: Source, bound: Bound = None, dtype: type = np.float32) -> None:
+        self.dtype = dtype  # of a Python function's labels
         self.oracle, self.key, self.queries, self._calls = oracle, key, 0, 0
         self._bound, self._watcher = None if bound is None else np.float32(bound), watcher()
 
@@ -83,26 +87,54 @@ class Asker:
         return labels
 
     def _ask_python(self, points: Any, count: int, each: int) -> Any:
-        words, labels = np.asarray(points.words)[: self.oracle.n], np.zeros(points.count, np.float32)
+        words, labels = np.asarray(points.words)[: self.oracle.n], np.zeros(points.count, self.dtype)
         for start in range(0, count, each):
             end = min(start + each, count)
             some = replace(points, words=words[:, start // _WORD : -(-end // _WORD)], count=end - start)
             key = jax.random.fold_in(own_key(self.key, 0), self._calls) if self.oracle.random else None
-            labels[start:end] = self.oracle.label(some, key)
+            with asked_by(self):
+                labels[start:end] = self.oracle.label(some, key)
             good = is_allowed(labels[start:end], self._bound)
             self._book(end - start, points, labels, ALL_GOOD if good.all() else start + int(good.argmin()))
         return labels
 
+    def check(self, bits: np.ndarray, labels: np.ndarray, asked: int) -> None:
+        """For a Python function to call after each of its batches, when `asked` points of this call are answered."""
+        with np.errstate(over="ignore"):
+            good = is_allowed(labels.astype(np.float32), self._bound)
+        if not good.all():
+            self._count(asked)
+            raise self._refusal(float(labels[good.argmin()]), bits[good.argmin()].astype(int))
+
     def _book(self, count: int, points: Any, labels: Any, place: int) -> None:
-        self.queries, self._calls = self.queries + count, self._calls + 1
-        self._watcher.queries += count
+        self._count(count)
         if place != ALL_GOOD:
             bits = np.asarray(points.words)[: self.oracle.n, place // _WORD] >> place % _WORD & 1
-            cause, way_out = _complaint(float(np.asarray(labels)[place]), self._bound)
-            where = f"the point whose bits are {''.join(map(str, bits))} (input 0 first; a 1 is -1)"
-            error = BadLabel(f"the oracle returned {cause}: {way_out}. That was at {where}")
-            error.queries = self.queries
-            raise error
+            raise self._refusal(float(np.asarray(labels)[place]), bits)
+
+    def _count(self, count: int) -> None:
+        self.queries, self._calls = self.queries + count, self._calls + 1
+        self._watcher.queries += count
+
+    def _refusal(self, label: float, bits: np.ndarray) -> BadLabel:
+        cause, way_out = _complaint(label, self._bound)
+        where = f"the point whose bits are {''.join(map(str, bits))} (input 0 first; a 1 is -1)"
+        error = BadLabel(f"the oracle returned {cause}: {way_out}. That was at {where}")
+        error.queries = self.queries
+        return error
+
+
+_asker: ContextVar[Asker | None] = ContextVar("asker", default=None)
+
+
+@contextmanager
+def asked_by(asker: Asker | None) -> Iterator[Asker | None]:
+    """Lets a Python function find its asker through any oracles that wrap it. It gives the one from before."""
+    before, token = _asker.get(), _asker.set(asker)
+    try:
+        yield before
+    finally:
+        _asker.reset(token)
 
 
 def _complaint(value: float, bound: Any) -> tuple[str, str]:

@@ -1,5 +1,6 @@
 """A function's answers, kept in SQLite as they come."""
 
+import math
 import os
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -26,23 +27,30 @@ class Cache:
                 _create(database, n)
             self._check(database, n)
 
-    def answers(self, bits: np.ndarray, ask: Callable[[np.ndarray], np.ndarray], batch_size: int) -> np.ndarray:
-        """The values at `bits [m, n]`. `ask(rows)` gets those that are new, and each batch is stored at once."""
-        points = [row.tobytes() for row in np.packbits(bits, axis=1, bitorder="little")]
+    def answers(
+        self, bits: np.ndarray, ask: Callable[[np.ndarray], np.ndarray], batch_size: int
+    ) -> Iterator[tuple[list[int], np.ndarray]]:
+        """Rows of `bits [m, n]` and their values: the stored ones, then each batch that `ask` gives, once stored."""
+        rows_of: dict[bytes, list[int]] = {}
+        for row, packed in enumerate(np.packbits(bits, axis=1, bitorder="little")):
+            rows_of.setdefault(packed.tobytes(), []).append(row)
+
+        def spread(values: dict[bytes, float], new: int) -> tuple[list[int], np.ndarray]:
+            rows = [row for point in values for row in rows_of[point]]
+            self.new, self.reused = self.new + new, self.reused + len(rows) - new
+            return rows, np.array([value for point, value in values.items() for _ in rows_of[point]], float)
+
         with self._connection() as database:
-            known = _look_up(database, list(set(points)))
-            missing = list({point: row for row, point in enumerate(points) if point not in known}.values())
-            self.reused += len(points) - len(missing)
+            known = _look_up(database, list(rows_of))
+        yield spread(known, 0)
+        missing = [point for point in rows_of if point not in known]
         for start in range(0, len(missing), batch_size):
-            rows = missing[start : start + batch_size]
-            values = ask(np.array(rows))
-            self.new += len(rows)
-            batch = dict(zip((points[row] for row in rows), values.tolist(), strict=True))
+            points = missing[start : start + batch_size]
+            batch = dict(zip(points, ask(bits[[rows_of[point][0] for point in points]]).tolist(), strict=True))
             with self._connection() as database, database:  # NaN is a failure to answer, and is asked again
-                finite = (pair for pair, kept in zip(batch.items(), np.isfinite(values), strict=True) if kept)
+                finite = (pair for pair in batch.items() if math.isfinite(pair[1]))
                 database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", finite)
-            known |= batch
-        return np.array([known[point] for point in points], float)
+            yield spread(batch, len(batch))
 
     def __len__(self) -> int:
         with self._connection() as database:

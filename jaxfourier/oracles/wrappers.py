@@ -1,19 +1,21 @@
 """Oracles made from the user's own functions."""
 
 import os
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, cast
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxfourier.core.asking import asked_by
 from jaxfourier.core.checks import check_integer, check_n, check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle, as_values
 from jaxfourier.oracles.cache import Cache
+from jaxfourier.oracles.derived import DerivedOracle
 
 
 @pytree
@@ -66,16 +68,31 @@ class PythonOracle(Oracle):
             )
         words = np.ascontiguousarray(points.words, "<u4")
         bits = np.unpackbits(words.view(np.uint8), axis=1, count=points.count, bitorder="little").T.astype(bool)
+        with asked_by(None) as asker:  # oracles that the function itself calls are none of the asker's business
+            values, asked = np.zeros(len(bits)), 0
+            for rows, answers in self._batches(bits):
+                values[rows], asked = answers, asked + len(answers)
+                if asker:
+                    asker.check(bits[rows], answers, asked)
+        return cast(Array, values) if asker and asker.dtype == np.float64 else as_values(values)
+
+    def _batches(self, bits: np.ndarray) -> Iterator[tuple[Any, np.ndarray]]:
+        """Some rows and their values, each batch asked only when it is wanted."""
         if self.cache:
-            values = self.cache.answers(bits, lambda rows: self._answer(bits[rows]), self.batch_size)
-        else:
-            starts = range(0, len(bits), self.batch_size)
-            values = np.concatenate([np.zeros(0), *(self._answer(bits[at : at + self.batch_size]) for at in starts)])
-        return as_values(values)
+            return self.cache.answers(bits, self._answer, self.batch_size)
+        batches = (slice(at, at + self.batch_size) for at in range(0, len(bits), self.batch_size))
+        return ((rows, self._answer(bits[rows])) for rows in batches)
 
     def _answer(self, bits: np.ndarray) -> np.ndarray:
         x = bits.copy() if self.bits else 1 - 2 * bits.astype(np.float32, order="C")  # the function may change it
         return as_numbers(self.function(x), *bits.shape)
+
+
+def batch_size_of(oracle: Oracle) -> int | None:
+    """The most points in one call of the Python function behind an oracle, if there is one."""
+    if isinstance(oracle, DerivedOracle):
+        return batch_size_of(oracle.inner)
+    return oracle.batch_size if isinstance(oracle, PythonOracle) else None
 
 
 def as_numbers(answer: Any, count: int, n: int) -> np.ndarray:
@@ -145,6 +162,7 @@ def from_python(
     Args:
         fn: Gets NumPy float32 `[m, n]` of +1 and -1, and returns `[m]` or `[m, 1]` numbers or booleans, as an array,
             a list or a tensor. True is -1, so to count it as 1 return floats. What it raises reaches the caller.
+            A learner stops at the first batch that holds a value that it cannot take, such as NaN.
         n: The number of inputs.
         bits: Give `fn` booleans instead, where True is -1.
         batch_size: The most points in one call.

@@ -1,7 +1,7 @@
 """A sparse polynomial from a black box and a budget."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable
 
 import jax.numpy as jnp
 import numpy as np
@@ -12,20 +12,21 @@ from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, che
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.notices import notify
 from jaxfourier.core.sizes import power_above
+from jaxfourier.core.watching import watcher
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.wrappers import batch_size_of
 from jaxfourier.regression.arguments import check_on_host, generator_of
 from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.cube import transform
 from jaxfourier.regression.design import distinct_rows
 from jaxfourier.regression.ends import pin_ends
-from jaxfourier.regression.measurements import Measurements, float32_step, resolution_of
+from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, float32_step, resolution_of
 from jaxfourier.regression.progress import progress
-from jaxfourier.regression.regress import Analysis
+from jaxfourier.regression.regress import Analysis, unfinished
 from jaxfourier.regression.result import Regression, Summary
-from jaxfourier.regression.selection import FEWEST_POINTS
 
 _MOST_POINTS = 1 << 18  # more would cost much and change little
 _CELLS_PER_CALL = 1 << 24
@@ -37,9 +38,15 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     """A sparse polynomial close to a real-valued black box, from at most `max_queries` of its points.
 
     It asks the empty mask (all +1), the full mask (all -1) and distinct uniform points, and fits them as `regress`
-    does. The result is exact at the two masks, so its Shapley values add up to `f(full) - f(empty)`. A budget of
-    2**n gives the exact spectrum. With random labels, points may repeat and no value is exact.
-    It runs on the host, and cannot be traced.
+    does. It runs on the host, and cannot be traced.
+
+    Args:
+        key: Chooses the points.
+        oracle: Any oracle with finite values. With random labels, points may repeat and no value is exact.
+        max_queries: The budget. 2**n gives the exact spectrum; short of that, at most 2**18 points are asked.
+
+    Returns:
+        A `Regression`. It is exact at the two masks, so its Shapley values add up to `f(full) - f(empty)`.
 
     >>> import jax
     >>> from jaxfourier import from_python
@@ -59,11 +66,11 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     rng, count = generator_of(key), min(budget, _MOST_POINTS)
     if oracle.random:
         bits = np.resize(_distinct_points(rng, n, min(count, 1 << n), ends=True), (count, n))
-        data = Measurements.of(bits, _ask(key, oracle, _batches(bits), count))
+        data = Measurements.of(bits, _ask(key, oracle, lambda start, end: bits[start:end], count))
         return Analysis.of(rng, Inputs.of_signs(bits, oracle.names), data).result()
 
     bits = np.vstack([np.zeros(n, bool), np.ones(n, bool), _distinct_points(rng, n, count - 2, ends=False)])
-    y = _ask(key, oracle, _batches(bits), len(bits))
+    y = _ask(key, oracle, lambda start, end: bits[start:end], len(bits))
     rounding = 8 * resolution_of(y.mean(dtype=float), y.std(dtype=float), float(np.finfo(y.dtype).eps))
 
     def pinned(terms: Terms) -> Terms:
@@ -77,9 +84,7 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
 def _exact(key: Array, oracle: Oracle) -> Regression:
     """Unlike `spectrum`, in float64, so that a large mean does not round the small terms away."""
     n, size = oracle.n, 1 << oracle.n
-    batch = _CELLS_PER_CALL // n
-    batches = (_bits_of(np.arange(at, min(at + batch, size)), n) for at in range(0, size, batch))
-    answers = _ask(key, oracle, batches, size)
+    answers = _ask(key, oracle, lambda start, end: _bits_of(np.arange(start, end), n), size)
     table, rounding = answers.astype(float), float(np.finfo(answers.dtype).eps)
     coefficients = transform(table) / size
     squares = np.sort(coefficients**2)
@@ -109,23 +114,28 @@ def _bits_of(index: np.ndarray, n: int) -> np.ndarray:
     return np.unpackbits(index.astype("<u8")[:, None].view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
 
 
-def _batches(bits: np.ndarray) -> Iterator[np.ndarray]:
-    step = max(_CELLS_PER_CALL // bits.shape[1], 1)
-    return (bits[at : at + step] for at in range(0, len(bits), step))
+def _ask(key: Array, oracle: Oracle, bits_at: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
+    """The values at the points `bits_at(0, count)`, in float64 where float32 would round them."""
+    asker, answers = Asker(key, oracle, bound=math.inf, dtype=np.float64), []
+    step = max(min(_CELLS_PER_CALL // oracle.n, batch_size_of(oracle) or count), 1)
 
+    def best_so_far() -> Regression:
+        from jaxfourier.regression.selection import glance  # with SciPy, which is slow to load
 
-def _ask(key: Array, oracle: Oracle, batches: Iterable[np.ndarray], count: int) -> np.ndarray:
-    asker = Asker(key, oracle, bound=math.inf)
-    answers: list[np.ndarray] = []
+        y = np.concatenate(answers)[:_MOST_POINTS]
+        inputs = Inputs.of_signs(bits := bits_at(0, len(y)), oracle.names)
+        return unfinished(inputs, glance(bits, y, inputs.coding.owners), asker.queries)
+
     with progress() as show:
-        for bits in batches:
-            show(f"asked {sum(map(len, answers)):,} of {count:,} points")
-            answers.append(np.asarray(asker.ask(Points.from_array(bits))))
+        for at in range(0, count, step):
+            show(f"asked {at:,} of {count:,} points")
+            answers.append(np.asarray(asker.ask(Points.from_array(bits_at(at, min(at + step, count))))))
+            watcher().best_so_far = best_so_far
     y = np.concatenate(answers)
     y = y.astype(np.float32) if np.array_equal(y, y.astype(np.float32)) else y
-    if y.dtype == np.float32 and (step := float32_step(y)):
+    if y.dtype == np.float32 and (step_size := float32_step(y)):
         notify(
-            f"The values are near {y.mean():.6g} and in float32, so they move in steps of {step:.2g}, and a "
+            f"The values are near {y.mean():.6g} and in float32, so they move in steps of {step_size:.2g}, and a "
             "coefficient may be off by half of that. Subtract a constant, or return float64 from a Python function."
         )
     return y

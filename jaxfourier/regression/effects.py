@@ -6,8 +6,9 @@ import numpy as np
 
 from jaxfourier.fourier.polynomial import monomial
 from jaxfourier.regression.coding.columns import SIGNS
-from jaxfourier.regression.design import Set
-from jaxfourier.regression.regress import Analysis
+from jaxfourier.regression.coding.frames import Inputs
+from jaxfourier.regression.design import Set, uncentred
+from jaxfourier.regression.regress import Analysis, input_centres
 from jaxfourier.regression.result import Regression
 
 
@@ -26,21 +27,22 @@ class Effect:
     aliases: tuple[str, ...]
 
 
-def effects_of(fit: Regression, analysis: Analysis | None) -> list[Effect]:
-    """The mean first, then the terms that explain most. Without an analysis, the inputs are uniform bits."""
+def effects_of(fit: Regression, inputs: Inputs | None, analysis: Analysis | None) -> list[Effect]:
+    """The mean first, then the terms that explain most. Without `inputs` they are uniform bits, and without an
+    analysis the effects have no errors of their own."""
     terms, errors, aliases, names = fit.polynomial.to_dict(), fit.standard_errors, fit.aliases, fit.polynomial.names
     centred, centred_errors, spreads = terms, errors, np.ones(fit.polynomial.n)
     changes = [(monomial([i], names), "0", "1") for i in range(fit.polynomial.n)]
     steps = np.full(fit.polynomial.n, -2.0)
-    if analysis:
-        factors = analysis.inputs.coding.factors
+    if inputs:
+        factors = inputs.coding.factors
         changes = [(f.name, f.levels[0], level) for f in factors for level in f.levels[0 if f.is_many else -1 :]]
         for i, (name, *levels) in enumerate(changes):
-            if tuple(levels) == SIGNS and not analysis.inputs.coding.given:  # people read it from low to high
+            if tuple(levels) == SIGNS and not inputs.coding.given:  # people read it from low to high
                 changes[i], steps[i] = (name, "-1", "+1"), 2
-        if analysis.centres.any():
-            centred, spreads = analysis.centred, np.sqrt(1 - analysis.centres**2)
-            centred_errors = analysis.errors(centred, analysis.centres)
+        if (centres := analysis.centres if analysis else input_centres(inputs, inputs.bits)).any():
+            centred = analysis.centred if analysis else uncentred(terms, -centres)
+            spreads, centred_errors = np.sqrt(1 - centres**2), analysis.errors(centred, centres) if analysis else {}
     noise = 1e-12 * max(map(abs, centred.values()), default=0)
     centred = {members: c * (abs(c) > noise) for members, c in centred.items() if abs(c) > noise or members in terms}
     order = sorted(centred, key=lambda members: (bool(members), -abs(centred[members]) * spreads[list(members)].prod()))

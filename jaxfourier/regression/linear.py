@@ -2,17 +2,21 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from jaxfourier.fourier.attributions import Terms
+from jaxfourier.regression.cholesky import lower_factor
 from jaxfourier.regression.design import Set, uncentred
 from jaxfourier.regression.measurements import Problem
 
 _MOST_FEATURES, _MOST_WORK = 4096, 2e11  # time is cubic in the features, or rows times their square
 _DECAY = 1 / 3  # the prior variance of each order, all told, over that of the order below
-_PENALTIES = np.logspace(-8, 4, 73)  # times the mean eigenvalue
+_POWERS, _FINEST_STEP = (-8.0, -6.0, -4.0, -2.0, 0.0, 2.0, 4.0), 0.1  # of ten: the penalty over the mean eigenvalue
+_BLOCKS = 8  # of one long product, so that Ctrl-C is heard between them
 _MOST_RUNS = 63  # from here on there are runs enough to hold some out, and to shrink what is noise
 _MOST_TRIED = 5000
 
@@ -36,29 +40,39 @@ def ridge(problem: Problem, degree: int) -> Terms:
 
     if len(sets) > design.rows:
         matrix = features(slice(0, design.rows))
-        values, vectors = _eigen(matrix.T @ matrix)
-        vectors, moments = matrix @ vectors / np.sqrt(values), matrix @ y
+        gram = np.vstack([block @ matrix for block in np.array_split(matrix.T, _BLOCKS)])
+        coefficients = spreads * (matrix @ _penalised(gram, y, design.rows, lambda penalty, fitted: penalty * fitted))
     else:
         gram, moments = np.zeros((len(sets), len(sets))), np.zeros(len(sets))
         for tile in design.tiles():
             matrix = features(tile)
             gram += matrix @ matrix.T
             moments += matrix @ y[tile]
-        values, vectors = _eigen(gram)
-    if not len(values):
-        return {(): mean}
-    along, penalties = moments @ vectors, _PENALTIES[:, None] * values.mean()
-    squares = np.maximum(y @ y - (along**2 / (values + penalties)).sum(1), 1e-12)
-    lengths = (design.rows - 1) * np.log(squares) + np.log1p(values / penalties).sum(1)
-    coefficients = spreads * (vectors @ (along / (values + penalties[lengths.argmin()])))
+        coefficients = spreads * _penalised(gram, moments, design.rows, lambda penalty, fitted: y @ y - fitted)
     terms = dict(zip(sets, coefficients.tolist(), strict=True))
     return uncentred({(): mean - float(coefficients @ means)} | terms, centres)
 
 
-def _eigen(gram: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    values, vectors = np.linalg.eigh(gram)
-    kept = values > 1e-11 * max(values[-1], 1)
-    return values[kept], vectors[:, kept]
+def _penalised(gram: np.ndarray, right: np.ndarray, rows: int, squares: Callable[[float, float], float]) -> np.ndarray:
+    """The solution of `(gram + penalty) z = right` at the penalty of greatest evidence, by a coarse search and then a
+    fine one. `squares(penalty, right @ z)` is the penalised sum of squares."""
+    scale = float(np.trace(gram)) / len(gram)
+    if scale < 1e-11:
+        return np.zeros(len(right))
+
+    @cache
+    def solved(power: float) -> tuple[float, np.ndarray]:
+        penalty, shifted = scale * 10**power, gram.copy()
+        shifted[np.diag_indices(len(gram))] += penalty
+        factor = lower_factor(shifted)
+        z = cho_solve((factor, True), right, check_finite=False)
+        volume = np.log(np.diag(factor) ** 2 / penalty).sum()
+        return (rows - 1) * math.log(max(squares(penalty, right @ z), 1e-12)) + volume, z
+
+    best, step = min(_POWERS, key=lambda power: solved(power)[0]), _POWERS[1] - _POWERS[0]
+    while (step := step / 2) > _FINEST_STEP:
+        best = min(best, max(best - step, _POWERS[0]), best + step, key=lambda power: solved(power)[0])
+    return solved(best)[1]
 
 
 def _affordable_orders(problem: Problem, degree: int) -> list[list[Set]]:

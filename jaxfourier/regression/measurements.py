@@ -8,6 +8,7 @@ import numpy as np
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.regression.design import Design, Set, distinct_rows
 
+FEWEST_POINTS = 8
 _FINEST = 1e-6  # of y's spread: even float64 values have often been through float32
 _COARSE = 1e-4  # of y's spread: a step that shows in the four digits that are printed
 _HEAVIEST = 16  # a point's weight; more replicates remove noise but not the model's own error

@@ -5,12 +5,17 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from jaxfourier.core.watching import Watcher, watcher
+
 _PATIENCE = 1.0  # seconds
 
 
 @contextmanager
 def progress() -> Iterator[Callable[[str], None]]:
     """A function that shows what is being done, on one line that is wiped at the end."""
+    if watcher().on_step is not Watcher.on_step:  # a command has a live line of its own
+        yield watcher().on_step
+        return
     watched, start, shown = sys.stderr.isatty() or "ipykernel" in sys.modules, time.monotonic(), [""]
 
     def write(line: str) -> None:

@@ -1,9 +1,9 @@
 """A sparse polynomial from samples."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from jaxfourier.core.checks import check_integer
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.watching import watcher
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.regression import inference
@@ -22,7 +23,9 @@ from jaxfourier.regression.measurements import Measurements, centres_of
 from jaxfourier.regression.progress import progress
 from jaxfourier.regression.reach import Reach
 from jaxfourier.regression.result import Regression, Summary
-from jaxfourier.regression.selection import Selection, select
+
+if TYPE_CHECKING:
+    from jaxfourier.regression.selection import Selection
 
 
 def regress(
@@ -37,13 +40,22 @@ def regress(
 ) -> Regression:
     """A sparse polynomial that predicts real values `y` from points `x`.
 
-    `x` is `[rows, n]` of +1 and -1 or of booleans; or a DataFrame or an array of text, whose columns have up to 32
-    levels; or a list of sequences or of mutation lists. `degree` is the highest order allowed. `weights` are inverse
-    variances. `reference` is the wild type or base run, whose levels become bit 0: a row, a dict or a sequence.
+    There is nothing to tune. The rows need not be uniform, and repeated ones are replicates. It runs on the host, and
+    cannot be traced.
 
-    There is nothing to tune. The polynomial is fitted to all rows. `.r2` comes from repeating the whole fit without
-    some of the points, which the key chooses; repeated rows are replicates, and are held out together.
-    It runs on the host, and cannot be traced.
+    Args:
+        key: Chooses the points that are held out.
+        x: `[rows, n]` of +1 and -1 or of booleans; a DataFrame or an array of text, whose columns have up to 32
+            levels; or a list of sequences or of mutation lists.
+        y: `[rows]` of finite numbers.
+        names: The columns' names. By default a DataFrame's own.
+        degree: The highest order allowed: 1 for main effects alone.
+        weights: `[rows]` of inverse variances.
+        reference: The wild type or base run, whose levels become bit 0: a row, a dict, a sequence or mutations.
+
+    Returns:
+        A `Regression`. Its polynomial is fitted to all rows, and its `.r2` comes from repeating the whole fit
+        without some of the points.
 
     >>> import jax, numpy as np
     >>> x = np.random.default_rng(0).choice([-1, 1], (100, 20))
@@ -76,22 +88,30 @@ class Analysis:
 
     inputs: Inputs
     data: Measurements
-    selection: Selection
+    selection: "Selection"
 
     @staticmethod
     def of(rng: np.random.Generator, inputs: Inputs, data: Measurements, **options: Any) -> "Analysis":
         """`options` are for `select`."""
+        from jaxfourier.regression.selection import glance, select  # with SciPy, which is slow to load
+
+        owners = inputs.coding.owners
+
+        def keep(best: Callable[[], Terms]) -> None:
+            watcher().best_so_far = lambda: unfinished(inputs, best(), len(inputs.places))
+
+        def report(done: int, total: int) -> None:
+            show(f"fit {done + 1} of {total}")
+
+        keep(lambda: glance(data.bits, data.values, owners, options.get("degree")))
         with progress() as show, _one_thread():
-
-            def report(done: int, total: int) -> None:
-                show(f"fit {done + 1} of {total}")
-
-            return Analysis(inputs, data, select(rng, data, inputs.coding.owners, report=report, **options))
+            selection = select(rng, data, owners, report=report, keep=keep, **options)
+        keep(lambda: selection.terms)
+        return Analysis(inputs, data, selection)
 
     @cached_property
     def centres(self) -> np.ndarray:
-        owners = self.inputs.coding.owners
-        return np.where(owners < 0, 0, centres_of(Design(self.data.bits), owners))
+        return input_centres(self.inputs, self.data.bits)
 
     @cached_property
     def centred(self) -> Terms:
@@ -114,6 +134,17 @@ class Analysis:
         )
         r2, rows = jnp.asarray(np.array(self.selection.r2)), QueryCount.of(len(self.inputs.places))
         return Regression(polynomial, r2, rows, coding, summary)
+
+
+def input_centres(inputs: Inputs, bits: np.ndarray) -> np.ndarray:
+    owners = inputs.coding.owners
+    return np.where(owners < 0, 0, centres_of(Design(bits), owners))
+
+
+def unfinished(inputs: Inputs, terms: Terms, queries: int) -> Regression:
+    """The result of work that was stopped, which has no score and no statistics."""
+    polynomial = Polynomial.from_dict(len(inputs.coding.owners), terms, names=inputs.names)
+    return Regression(polynomial, jnp.asarray(np.array(np.nan)), QueryCount.of(queries), inputs.coding)
 
 
 def _one_thread() -> Any:

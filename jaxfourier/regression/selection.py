@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -10,13 +11,12 @@ from jaxfourier.fourier.attributions import Terms
 from jaxfourier.regression.cube import table_of, terms_of
 from jaxfourier.regression.design import Design
 from jaxfourier.regression.linear import designed, ridge
-from jaxfourier.regression.measurements import Measurements, Model, Problem
+from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, Model, Problem
 from jaxfourier.regression.smooth.expansion import tolerance_for, trim
 from jaxfourier.regression.smooth.fitting import is_affordable, smooth
 from jaxfourier.regression.sparse.growth import grow, is_conclusive
 from jaxfourier.regression.sparse.logistic import through_log_odds
 
-FEWEST_POINTS = 8
 _FOLDS = 5
 _ENOUGH_HELD_OUT, _MOST_HELD_OUT = 400, 10_000
 _STEPS, _RESAMPLES = 20, 100  # of the grid of blends; of the held-out points
@@ -25,6 +25,7 @@ _PARSIMONY = 0.01  # the most R2 that is given up for the sake of few terms
 _FEWEST_FOR_ODDS, _FAITHFUL = 200, 0.9  # points, to spare a fold; the least R2 of an expansion from log-odds
 _LARGEST_TABLE_N = 10
 _SPIKE, _LONE_LEVERAGE = 4.0, 0.8  # in standard deviations; the share of a fitted value that is its own measurement
+_GLANCE_POINTS, _GLANCE_ROUNDS = 1024, 2
 _DOMINANT = 1 / 3  # of the whole variance, in one point
 
 
@@ -55,8 +56,10 @@ def select(
     scored: bool = True,
     finish: Callable[[Terms], Terms] = lambda terms: terms,
     report: Callable[[int, int], None] = lambda done, total: None,
+    keep: Callable[[Callable[[], Terms]], None] = lambda best: None,
 ) -> Selection:
     """`factors` is as in `Problem.of`. `finish` is applied to every fit, and `report` is told how many are done.
+    `keep` is given a way to the best terms so far, whenever they change.
 
     Without `scored`, points are held out only where the choice needs it.
     """
@@ -66,18 +69,23 @@ def select(
         return Selection(finish({(): constant}), float(not data.scatter.any()) if problem.design.n else np.nan, None)
     folds = _folds(rng, len(data))
     report(0, len(folds) + 1)
+
+    def improved(terms: Terms, of: Problem) -> None:
+        keep(lambda: finish(of.restore(terms)))
+
     if len(data) >= _FEWEST_FOR_ODDS and (odds := through_log_odds(_without(problem, folds[0]), data.rounding)):
         terms = finish(problem.restore(odds))
         errors = Design(data.bits[folds[0]]).evaluate(terms) - data.values[folds[0]]
         if (r2 := _r2(data, folds[0], errors, problem.weights[folds[0]])) > _FAITHFUL:
             return Selection(terms, r2, float(np.mean(errors**2)))
-    grown = grow(problem)
+    grown = grow(problem, keep=partial(improved, of=problem))
     settled = grown.terms if is_conclusive(problem, grown) else designed(problem)
     if settled is None and (lone := _lone_spikes(problem, grown.terms) & (data.counts == 1)).any():
         others = data.values[~lone]
         problem = Problem.of(replace(data, values=np.clip(data.values, others.min(), others.max())), factors, degree)
         grown = grow(problem)
     whole = _candidates(problem, grown) if settled is None else _Candidates([settled] * 3, True)
+    improved(whole.terms[0 if whole.evidently_sparse else 1], problem)
     folds = folds if scored or settled is None else []
 
     errors, sparse = np.zeros((3, 0)), []
@@ -105,6 +113,13 @@ def select(
         honest[part] = _shares(rng, np.delete(scaled, part, axis=1), sparse[part[0]]) @ errors[:, part]
     miss = None if len(terms) == len(plain) else float(np.mean(problem.weights[order] * honest**2))
     return Selection(terms, _r2(data, order, honest, weights), miss)
+
+
+def glance(bits: np.ndarray, y: np.ndarray, factors: np.ndarray, degree: int | None = None) -> Terms:
+    """The clearest terms of a few points, at once, for work that is stopped before it has any better."""
+    step = -(-len(y) // _GLANCE_POINTS)
+    problem = Problem.of(Measurements.of(bits[::step], y[::step]), factors, degree)
+    return problem.restore(grow(problem, _GLANCE_ROUNDS).terms if problem.design.n and np.ptp(problem.y) else {})
 
 
 def _r2(data: Measurements, points: np.ndarray, errors: np.ndarray, weights: np.ndarray) -> float:

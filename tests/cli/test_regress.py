@@ -113,3 +113,27 @@ def test_predict_reads_every_layout_that_regress_does(command, layout):
     result = json.loads(command("predict", "m.json", "t.csv", "--json")[1])
     np.testing.assert_allclose(result["predictions"][-64:], FITNESS)
     assert len(result["predictions"]) % 64 == 0 and [*result["identifiers"].values()][0][:2] == ["r0", "r1"]
+
+
+@pytest.mark.parametrize("step", ["through_log_odds", "smooth", "_shares"])
+def test_ctrl_c_saves_the_best_terms_so_far(command, monkeypatch, step):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    rng = np.random.default_rng(0)
+    x = rng.integers(3, size=(300, 6))
+    y = 5 + 2 * (x[:, 2] == 1) + rng.normal(0, 0.1, 300)
+    rows = [",".join([*("AVK"[i] for i in row), str(value)]) for row, value in zip(x, y, strict=True)]
+    Path("t.csv").write_text("\n".join(["a,b,c,d,e,f,y", *rows]))
+    monkeypatch.setattr(f"jaxfourier.regression.selection.{step}", stop)
+    code, out, _ = command("regress", "t.csv", "--save", "m.json")
+    assert code == 130 and "partial, because it was interrupted" in out and "c: A -> V raises y" in out
+    predictions = json.loads(command("predict", "m.json", "t.csv", "--json")[1])["predictions"]
+    np.testing.assert_allclose(predictions, 5 + 2 * (x[:, 2] == 1), atol=0.15)
+
+
+def test_a_function_that_fails_leaves_a_fit_to_its_answers_so_far(command):
+    Path("box.py").write_text("left = [0] * 3\ndef f(x):\n    left.pop()\n    return 2 * x[:, 4]\n")
+    code, out, err = command("regress", "box.py:f", "-n", 20, "--batch-size", 20, "--save", "m.json", "--json")
+    assert code == 2 and "IndexError" in err and json.loads(out)["interrupted"] and json.loads(out)["queries"] == 60
+    assert {(): 0} | jf.load("m.json").polynomial.to_dict() == pytest.approx({(): 0, (4,): 2})

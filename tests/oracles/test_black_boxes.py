@@ -113,3 +113,23 @@ def test_the_first_format_keeps_opening_and_others_are_refused(tmp_path):
     refuses("upgrade")
     path.write_text("a,b,y\n" * 50)
     refuses("not a database")
+
+
+@pytest.mark.parametrize(("bad", "cached"), [(np.nan, False), (0, False), (np.inf, True)])
+def test_nothing_is_asked_after_a_bad_value_and_its_point_is_named(tmp_path, bad, cached):
+    asked = []
+
+    def function(bits):
+        asked.extend(bits)
+        return np.where(np.arange(len(asked))[-len(bits) :] == 6, bad, 1.0)
+
+    f = jf.from_python(function, 10, bits=True, batch_size=5, cache=tmp_path / "c" if cached else None)
+    with pytest.raises(ValueError, match="the oracle returned") as refusal:
+        jf.optimal_tree(jf.restrict(f, {9: 1}), t=2)
+    assert len(asked) == 10 and "".join(map(str, asked[6].astype(int))) in str(refusal.value)
+    assert not cached or len(f.cache) == 9
+
+
+def test_a_function_may_itself_ask_an_oracle_of_real_values():
+    score = jf.from_python(lambda x: 0.5 * x[:, 1], 4)
+    assert jf.optimal_tree(jf.from_python(lambda x: np.sign(score(x)), 4), t=2).error == 0

@@ -90,3 +90,10 @@ def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
     jf.approximate(KEY, f, max_queries=30)
     shown = capsys.readouterr().err
     assert "of 30 points" in shown and "fit 6 of 6" in shown and shown.endswith("\r")
+
+
+@pytest.mark.parametrize("budget", [100, 256])
+def test_a_python_functions_float64_is_kept(budget):
+    f, _ = recorded(lambda x: 300_000 - 0.025 * x[:, 3].astype(float) + 0.4 * x[:, 1] * x[:, 5].astype(float), 8)
+    terms = jf.approximate(KEY, jf.restrict(f, {7: 0}), max_queries=budget).polynomial.to_dict()
+    assert terms == pytest.approx({(): 300_000, (3,): -0.025, (1, 5): 0.4}, rel=1e-6)

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import approx_fprime
 
 import jaxfourier as jf
+from jaxfourier.regression import cholesky
 from jaxfourier.regression.design import Design
 from jaxfourier.regression.measurements import Measurements, Problem
 from jaxfourier.regression.selection import select
@@ -105,3 +106,10 @@ def test_measured_landscapes_against_boosting(data, file, rows):
     seen, unseen = np.split(np.random.default_rng(0).permutation(len(samples.y))[:2000], [rows])
     peer = boosting.fit(samples.x[seen], samples.y[seen]).score(samples.x[unseen], samples.y[unseen])
     assert r2(fit(samples.x[seen], samples.y[seen]), samples.x[unseen], samples.y[unseen]) > max(peer, 0.9)
+
+
+def test_the_factor_in_blocks_is_choleskys(monkeypatch):
+    monkeypatch.setattr(cholesky, "_AT_ONCE", 0)
+    root = np.random.default_rng(0).normal(size=(600, 700))
+    matrix = root @ root.T
+    np.testing.assert_allclose(cholesky.lower_factor(np.triu(matrix)), np.linalg.cholesky(matrix), atol=1e-9)

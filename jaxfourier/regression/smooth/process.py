@@ -8,7 +8,9 @@ and the amplitudes `a_j` how fast the weight falls with the degree. Chosen terms
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_solve, cholesky, lapack, solve
+from scipy.linalg import cho_solve, lapack, solve
+
+from jaxfourier.regression.cholesky import lower_factor
 
 SCALES = np.array([0.25, 1.0, 4.0])  # each four times the last, so that its kernel is two squarings away
 _TAILS = 4.0  # degrees of freedom of the prior on log relevances, heavy enough to switch most variables off
@@ -125,7 +127,7 @@ class Process:
     def _factor(self, covariance: np.ndarray, kernel: Kernel) -> np.ndarray:
         """With the noise added, from the upper triangle and in place."""
         covariance[np.diag_indices(len(self.y))] += kernel.noise / self.weights + _JITTER
-        return cholesky(covariance.T, lower=True, overwrite_a=True, check_finite=False)
+        return lower_factor(covariance)
 
     def tune(self, start: Kernel, steps: int) -> tuple[Kernel, float]:
         """Damped Newton steps on the evidence of the first rows, and the length that they reach."""

@@ -1,9 +1,11 @@
 """A sparse polynomial by growth: propose sets, add the best by least squares, and prune to the shortest description."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
+from jaxfourier.fourier.attributions import Terms
 from jaxfourier.regression.design import Set
 from jaxfourier.regression.measurements import Model, Problem
 from jaxfourier.regression.sparse.prior import naming_costs
@@ -18,7 +20,8 @@ _SCARCE_ROWS = 4096
 _OVERSHOOT_ROUNDS, _OVERSHOOT_TERMS = 14, 192
 
 
-def grow(problem: Problem, rounds: int = _MOST_ROUNDS) -> Model:
+def grow(problem: Problem, rounds: int = _MOST_ROUNDS, keep: Callable[[Terms], None] = lambda terms: None) -> Model:
+    """`keep` is given the terms after each round."""
     proposer, best = Proposer(problem.design, problem.degree), Support.of(problem, [()])
     for _ in range(rounds):
         if best.exact or len(best.sets) >= _most_terms(problem):
@@ -27,6 +30,7 @@ def grow(problem: Problem, rounds: int = _MOST_ROUNDS) -> Model:
         if better is None:
             break
         best = better
+        keep(best.terms)
     return Model(best.terms, best.length, best.exact)
 
 
