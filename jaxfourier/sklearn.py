@@ -67,8 +67,9 @@ def _dense(x: Any) -> np.ndarray:
 class FourierRegressor(RegressorMixin, _FourierEstimator):
     """The polynomial of `jaxfourier.regress`, as `polynomial_`. There is nothing to tune.
 
-    `degree` is the highest order allowed. `random_state` chooses the rows that are held out to compare candidate fits;
-    None always chooses the same.
+    Args:
+        random_state: Chooses the rows that are held out to compare candidate fits. None always chooses the same.
+        degree: The highest order allowed: 1 for main effects alone.
 
     >>> x = np.random.default_rng(0).integers(2, size=(60, 8))
     >>> model = FourierRegressor().fit(x, 5 + 3 * (x[:, 1] ^ x[:, 6]))
@@ -86,10 +87,14 @@ class FourierRegressor(RegressorMixin, _FourierEstimator):
 
 
 class FourierClassifier(ClassifierMixin, _FourierEstimator):
-    """Regression on labels of +1 and -1, with the arguments of `FourierRegressor`.
+    """Regression on labels of +1 and -1.
 
     With two classes, `polynomials_` holds one polynomial, positive for `classes_[1]`. With more, it holds one for
     each class against the rest.
+
+    Args:
+        random_state: Chooses the rows that are held out to compare candidate fits. None always chooses the same.
+        degree: The highest order allowed: 1 for main effects alone.
 
     >>> x = np.random.default_rng(0).integers(2, size=(60, 8))
     >>> model = FourierClassifier().fit(x, np.where(x[:, 1] == x[:, 6], "same", "different"))

@@ -9,6 +9,7 @@ from experiments.benchmarks import accelerator, circuits, kernels, learning, rea
 from experiments.tables import show
 
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
+_NEED_DATA += "tuned-boosting", "real-tables", "table-trees"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 
 
@@ -39,6 +40,10 @@ def main() -> None:
         "certificate": trees.certificate(options.seeds),
         "optimal": trees.optimal(),
         "landscapes": real_values.landscapes(options.seeds, options.data),
+        "tuned-boosting": real_values.tuned_boosting(options.seeds, options.data),
+        "real-tables": real_values.real_tables(options.data),
+        "table-trees": real_values.table_trees(options.data),
+        "probabilities": real_values.probabilities(),
         "large-table": real_values.large_table(),
         "review": real_values.review(options.seeds),
     }

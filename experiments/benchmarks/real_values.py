@@ -131,6 +131,23 @@ def landscapes(seeds: int, data: Path) -> Iterator[Row]:
             }
 
 
+def tuned_boosting(seeds: int, data: Path) -> Iterator[Row]:
+    """As `landscapes` on 5% of Poelwijk2019, with boosting's settings chosen by cross-validation on those rows."""
+    from sklearn.ensemble import GradientBoostingRegressor
+    from sklearn.model_selection import GridSearchCV
+
+    samples, runs = _load(data / "landscapes/Poelwijk2019.csv"), []
+    x, y = samples.x, samples.y
+    boosting = GradientBoostingRegressor(n_estimators=300, learning_rate=0.03, subsample=0.6, random_state=0)
+    grid = {"max_depth": [5, 8], "min_samples_leaf": [2, 5], "max_features": [0.6, 1.0]}
+    for seed in range(min(seeds, _REVIEW_SEEDS)):
+        train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [round(0.05 * len(y))])
+        fit, peer = jf.regress(jax.random.key(seed), x[train], y[train]), GridSearchCV(boosting, grid, cv=3)
+        runs.append([r_squared(model.predict(x[test]), y[test]) for model in (fit, peer.fit(x[train], y[train]))])
+    ours, tuned = np.mean(runs, 0).tolist()
+    yield {"rows used": len(train), "mean R2": ours, "tuned boosting": tuned, "met": ours >= tuned}
+
+
 def large_table() -> Iterator[Row]:
     """50 terms on 1,000 inputs, each one variable from an earlier one or from none, and noise that caps R2 at 0.9."""
     rng, sets = np.random.default_rng(0), [()]

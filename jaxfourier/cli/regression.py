@@ -113,6 +113,8 @@ def _from_rows(
 ) -> _Job:
     with naming(path):
         inputs = data.inputs if reference is None else data.inputs.around(reference)
+    if reference is not None:
+        notify("The levels that --reference names are bit 0, in place of the table's own first ones.")
 
     def work() -> tuple[Regression, list[Effect]]:
         with naming(path):

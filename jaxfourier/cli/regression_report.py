@@ -25,7 +25,7 @@ def describe(fit: Regression, effects: Sequence[Effect], label: str, spent: str,
     elif reach:
         basis += f", all within {reach.farthest} changes of the consensus; farther out, expect less"
     elif int(fit.queries) < _FEW_ROWS and not math.isnan(r2):
-        basis += "; with so few, it is on the low side"
+        basis += "; with so few, it is on the low side" + (", and says little" if r2 < 0.5 else "")
     lines = [f"R2       {'unknown' if math.isnan(r2) else format(r2, '.4f')}  ({basis})", f"{spent:<9}{fit.queries:,}"]
     if shares := [f"{order}: {share:.1%}" for order, share in fit.variance_by_order.items() if share >= 5e-4]:
         lines.append(f"variance by order, without the mean   {'   '.join(shares)}")

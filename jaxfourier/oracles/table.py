@@ -61,7 +61,15 @@ def from_replicates(index: np.ndarray, labels: np.ndarray, names: Iterable[str] 
 
 
 def from_table(values: Any, *, names: Iterable[str] | None = None) -> TableOracle:
-    """An oracle from all 2**n values. A point's index is `sum(bit_i << i)`, where bit 1 is `x_i = -1`.
+    """An oracle from all 2**n values.
+
+    Args:
+        values: Finite numbers, kept as float32, or booleans, where True is -1. A point's index is `sum(bit_i << i)`,
+            where bit 1 is `x_i = -1`.
+        names: The inputs' names.
+
+    Returns:
+        A traceable oracle.
 
     >>> from_table([1, 1, 1, -1])([[-1, -1], [-1, 1]]).tolist()
     [-1.0, 1.0]

@@ -144,6 +144,14 @@ def random_tree(key: Array, n: int, leaves: int) -> DecisionTree:
 
     It grows by splitting a uniformly chosen leaf on a uniformly chosen variable that is not yet on its path.
 
+    Args:
+        key: Chooses the tree.
+        n: The number of inputs.
+        leaves: From 1 to 2**n.
+
+    Returns:
+        A `DecisionTree`, which is an oracle.
+
     >>> random_tree(jax.random.key(0), 64, 16)
     DecisionTree(n=64, leaves=16)
     """

@@ -21,7 +21,16 @@ _DWARFS = 2  # a constant this many times the next term would leave the others u
 
 
 def terms(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
-    """The `top` largest coefficients, by the names of their variables. A constant that dwarfs them is in the title."""
+    """The `top` largest coefficients, by the names of their variables. A constant that dwarfs them is in the title.
+
+    Args:
+        result: A `Polynomial`, or a result that has one.
+        top: How many terms to show.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     p, ax, top = polynomial_of(result), ax or new_figure().subplots(), check_integer("top", top, 1)
     largest, title = largest_terms(p, top + 1), "Largest terms"
     if len(largest) > 1 and not largest[0][0] and abs(largest[0][1]) > _DWARFS * abs(largest[1][1]):
@@ -54,7 +63,15 @@ def _draw_inputs(ax: Any, p: Polynomial, values: np.ndarray, top: int) -> None:
 
 
 def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
-    """For each k, the sum of the squared coefficients of the sets with k variables."""
+    """For each k, the sum of the squared coefficients of the sets with k variables.
+
+    Args:
+        result: A `Polynomial`, or a result that has one.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     p, ax = polynomial_of(result), ax or new_figure().subplots()
     coefficients = np.asarray(p.coefficients, float)
     weights = np.bincount(np.bitwise_count(np.asarray(p.sets)).sum(1, dtype=int) * (coefficients != 0), coefficients**2)
@@ -66,14 +83,31 @@ def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
 
 
 def influences(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
-    """The `top` most influential variables."""
+    """The `top` most influential variables.
+
+    Args:
+        result: A `Polynomial`, or a result that has one.
+        top: How many inputs to show.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     p, ax = polynomial_of(result), ax or new_figure().subplots()
     _draw_inputs(ax, p, np.asarray(p.influences()), top)
     return finish(ax, "Most influential inputs", xlabel="influence")
 
 
 def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":
-    """The loss at each step of `agnostic_learn`, on the run's own sample, and the loss measured at the end."""
+    """The loss at each step of `agnostic_learn`, on the run's own sample, and the loss measured at the end.
+
+    Args:
+        fit: One result of `agnostic_learn`.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     if not isinstance(fit, Fit):
         raise ValueError(f"only a result of agnostic_learn has a learning curve, not {type(fit).__name__}")
     polynomial_of(fit)  # refuses many runs
@@ -112,7 +146,11 @@ def error_against_t(runs: Sweep, *, ax: Any = None) -> "Figure":
 def overview(result: Any) -> "Figure":
     """The terms, influences and weight by degree, with a fit's learning curve or a regression's Shapley values.
 
-    Of a tree, it is the tree.
+    Args:
+        result: A `Polynomial`, a result that has one, or a tree, which is drawn as `tree` draws it.
+
+    Returns:
+        A new figure.
     """
     if isinstance(getattr(result, "tree", result), DecisionTree):
         return tree(result)

@@ -60,9 +60,13 @@ class Regression:
         return dict(self._summary.variance_by_order)
 
     def predict(self, x: Any) -> Float[Array, "..."]:
-        """The polynomial's values at points `[..., n]` of +1 and -1 or of booleans, or in the form of the fitted rows.
+        """The polynomial's values. It warns of points with more mutations than any row of a library of few had.
 
-        It warns of points that lie farther from the consensus than any row of a library of few mutations did.
+        Args:
+            x: Points `[..., n]` of +1 and -1 or of booleans, or rows in the form of the fitted ones.
+
+        Returns:
+            A value for each point.
         """
         coding, reach = self._coding, self._summary.reach
         x = as_points(coding, x) if coding else x

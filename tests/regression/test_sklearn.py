@@ -10,14 +10,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.utils.estimator_checks import parametrize_with_checks
+from sklearn.utils.estimator_checks import check_estimator
 
 from jaxfourier.io.notices import Notice
 from jaxfourier.sklearn import FourierClassifier, FourierRegressor
 
 BITS = np.random.default_rng(0).integers(2, size=(90, 8))
 Y = 1e6 + 1e-2 * BITS[:, 0] + 4e-2 * (BITS[:, 2] ^ BITS[:, 5])
-CONTINUOUS = {"check_decision_proba_consistency": "its inputs are continuous"}
 
 
 @pytest.mark.parametrize("x", [BITS, 1.0 - 2 * BITS, BITS == 1], ids=["bits", "signs", "booleans"])
@@ -97,8 +96,11 @@ def test_a_level_that_the_fit_never_saw_counts_as_the_reference():
 
 
 @pytest.mark.filterwarnings("ignore")
-@parametrize_with_checks(
-    [FourierRegressor(degree=1), FourierClassifier(degree=1)], expected_failed_checks=lambda _: CONTINUOUS
+@pytest.mark.parametrize(
+    ("estimator", "continuous"), [(FourierRegressor, set()), (FourierClassifier, {"check_decision_proba_consistency"})]
 )
-def test_scikit_learns_own_checks(estimator, check):
-    check(estimator)
+@pytest.mark.parametrize("degree", [1, pytest.param(None, marks=pytest.mark.slow)])
+def test_scikit_learns_own_checks_pass_unless_they_need_continuous_inputs(estimator, continuous, degree):
+    results = check_estimator(estimator(degree=degree), on_fail=None)
+    failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    assert len(results) > 45 and set(failed) == continuous and all("bin it" in str(why) for why in failed.values())

@@ -15,6 +15,7 @@ from jaxfourier.regression.sparse.prior import naming_costs
 _MOST_ROWS = 8192  # that it is fitted to: time is cubic in them, and memory quadratic
 _MOST_CELLS = 8_000_000
 _STEPS = 16
+_NEAR, _LUCK = 20.0, 3.0  # nats that tuning may yet gain; that it can gain on pure noise
 _SURPRISE = 3.0  # nats beyond the cost of its name, for a term to get a variance of its own
 
 
@@ -42,6 +43,9 @@ def smooth(problem: Problem, grown: Terms) -> Model:
         rest = influences({members: c * (members not in own) for members, c in grown.items()}, problem.design.n)
         mixed = _tuned(problem, own, Kernel.guess(rest, min(rest.sum() + noise, 1), noise))
         best = min(best, mixed, key=lambda tuned: tuned.length)
+    if len(own) < len(grown) and (alone := _with_noise_alone(problem, grown, noise)) < best.length + _NEAR:
+        around = _tuned(problem, grown, Kernel.guess(np.zeros(problem.design.n), noise / 2, noise / 2))
+        best = around if around.length < min(best.length, alone - _LUCK) else best
     posterior = best.process.posterior(best.kernel)
     terms = expand(posterior, problem)
     changes = _deviations(best.own) * (best.process.features @ posterior.dual)
@@ -52,12 +56,23 @@ def smooth(problem: Problem, grown: Terms) -> Model:
     return Model(terms, posterior.length + _naming(problem, best.own) + np.log(problem.weights).sum() / 2)
 
 
-def _tuned(problem: Problem, own: Terms, start: Kernel) -> _Tuned:
+def _process(problem: Problem, own: Terms) -> Process:
     design = problem.design
     features = _deviations(own)[:, None] * design.matrix(list(own))
-    process = Process(signs(design.bits), problem.y - design.evaluate(own), problem.weights, features)
+    return Process(signs(design.bits), problem.y - design.evaluate(own), problem.weights, features)
+
+
+def _tuned(problem: Problem, own: Terms, start: Kernel) -> _Tuned:
+    process = _process(problem, own)
     kernel, length = process.tune(start, _STEPS)
     return _Tuned(process, own, kernel, length + _naming(problem, own))
+
+
+def _with_noise_alone(problem: Problem, grown: Terms, noise: float) -> float:
+    """The length to beat, for a process to show that what the grown terms leave is more than noise."""
+    white = Kernel.guess(np.zeros(problem.design.n), 1e-9, noise)
+    length = _process(problem[:TUNING_ROWS], grown).posterior(white).length - white.prior()[0]
+    return length + _naming(problem, grown)
 
 
 def _naming(problem: Problem, own: Terms) -> float:
