@@ -103,6 +103,8 @@ class _Job:
 def _from_queries(key: jax.Array, source: Source, budget: int) -> _Job:
     def work() -> tuple[Regression, list[Effect]]:
         fit = approximate(key, source.function.oracle, max_queries=budget)
+        if source.meter and source.meter.boolean:
+            notify("The function returns booleans, so True is -1 and False is +1. For 1 and 0, return floats.")
         return fit, effects_of(fit, None, None)
 
     return _Job(work, source.title, source.function.name, source.function.levels, meter=source.meter)

@@ -155,7 +155,9 @@ def overview(result: Any) -> "Figure":
     if isinstance(getattr(result, "tree", result), DecisionTree):
         return tree(result)
     panels: list[Any] = [terms, influences, weight_by_degree] + [learning_curve] * isinstance(result, Fit)
-    panels += [shapley] * isinstance(result, Regression)
+    # No row has every indicator of a column on, so with those Shapley values mean nothing.
+    if isinstance(result, Regression):
+        panels += [shapley] * (not (result._coding and any(factor.is_many for factor in result._coding.factors)))
     figure = new_figure(figsize=(13, 8))
     axes = figure.subplot_mosaic("ab;cd" if len(panels) == 4 else "ab;ac")
     for panel, ax in zip(panels, axes.values(), strict=True):

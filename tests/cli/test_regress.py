@@ -137,3 +137,8 @@ def test_a_function_that_fails_leaves_a_fit_to_its_answers_so_far(command):
     code, out, err = command("regress", "box.py:f", "-n", 20, "--batch-size", 20, "--save", "m.json", "--json")
     assert code == 2 and "IndexError" in err and json.loads(out)["interrupted"] and json.loads(out)["queries"] == 60
     assert {(): 0} | jf.load("m.json").polynomial.to_dict() == pytest.approx({(): 0, (4,): 2})
+
+
+def test_boolean_answers_are_said_to_be_signs(command):
+    Path("game.py").write_text("def wins(votes):\n    return votes @ [3, 2, 1] >= 4\n")
+    assert "True is -1" in command("regress", "game.py:wins", "-n", 3, "--bits")[2]
