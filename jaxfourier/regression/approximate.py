@@ -116,7 +116,8 @@ def _bits_of(index: np.ndarray, n: int) -> np.ndarray:
 
 def _ask(key: Array, oracle: Oracle, bits_at: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
     """The values at the points `bits_at(0, count)`, in float64 where float32 would round them."""
-    asker, answers = Asker(key, oracle, bound=math.inf, dtype=np.float64), []
+    asker = Asker(key, oracle, bound=math.inf, dtype=np.float64)
+    answers: list[np.ndarray] = []
     step = max(min(_CELLS_PER_CALL // oracle.n, batch_size_of(oracle) or count), 1)
 
     def best_so_far() -> Regression:

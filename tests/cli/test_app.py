@@ -62,7 +62,10 @@ def test_bad_input_exits_2_with_a_sentence(run, arguments, cause):
 
 
 def test_importing_the_library_loads_no_command_line_tools():
-    check = "import sys, jaxfourier; sys.exit(bool({'typer', 'rich', 'matplotlib', 'pandas'} & set(sys.modules)))"
+    check = (
+        "import sys, jaxfourier; early = {'typer', 'rich'} & set(sys.modules); import jaxfourier.cli.app; "
+        "sys.exit(bool(early | {'matplotlib', 'pandas', 'scipy', 'sklearn'} & set(sys.modules)))"
+    )
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
