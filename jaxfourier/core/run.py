@@ -5,6 +5,7 @@ Under `jit`, `vmap` or `export`, the same phases make one loop, with no host cal
 """
 
 import functools
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -74,6 +75,13 @@ def begin(learner: Learner, key: Array, goal: Any, max_queries: QueryCount) -> R
 
 def advance(learner: Learner, number: int, oracle: Source, bound: Bound, run: Run) -> Run:
     """Through one turn of the phase with this number."""
+    if list(learner.phases.values())[number].ask:
+        run = gather(learner, number, functools.partial(answer, learner.grain, oracle, bound=bound), run)
+    return take_step(learner, number, run)
+
+
+def gather(learner: Learner, number: int, label: Callable[..., tuple[Array, Array]], run: Run) -> Run:
+    """Ask the points that the run wants. `label(points, count, key, call)` is as `answer`."""
     phase, state = list(learner.phases.values())[number], run.state
     # Under `vmap`, runs that are in other phases come along, and must not lengthen the loop.
     count = jnp.where(run.request[0] == number, run.request[1], 0)
@@ -82,17 +90,19 @@ def advance(learner: Learner, number: int, oracle: Source, bound: Bound, run: Ru
         first, gathered, calls, _ = carry
         assert phase.ask and phase.tell
         live, points = jnp.minimum(count - first, learner.batch), phase.ask(learner, state, first)
-        labels, place = answer(learner.grain, oracle, points, live, run.key, calls, bound)
+        labels, place = label(points, live, run.key, calls)
         batch = Batch(first, live, points, jnp.where(place == ALL_GOOD, labels, 0))  # no NaN may enter a loop
         return first + live, phase.tell(learner, state, gathered, batch), calls + 1, place != ALL_GOOD
 
-    if phase.ask:
-        start = jnp.int32(0), getattr(state, phase.into), run.calls, run.bad
-        asked, gathered, calls, bad = jax.lax.while_loop(lambda c: (c[0] < count) & ~c[3], ask_batch, start)
-        state = replace(state, **{phase.into: gathered})
-        run = replace(run, queries=run.queries.plus(asked), calls=calls, bad=bad)
+    start = jnp.int32(0), getattr(state, phase.into), run.calls, run.bad
+    asked, gathered, calls, bad = jax.lax.while_loop(lambda c: (c[0] < count) & ~c[3], ask_batch, start)
+    state = replace(state, **{phase.into: gathered})
+    return replace(run, state=state, queries=run.queries.plus(asked), calls=calls, bad=bad)
+
+
+def take_step(learner: Learner, number: int, run: Run) -> Run:
     budget = Budget(run.queries.approximate(), run.queries.short_of(run.max_queries, LARGEST_REQUEST))
-    state, request = phase.step(learner, state, budget)
+    state, request = list(learner.phases.values())[number].step(learner, run.state, budget)
     return replace(run, state=state, request=jnp.where(run.bad, learner.request(None), request))
 
 
