@@ -9,14 +9,14 @@ from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.projection import project_l1, shrink
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.io.load import load_oracle, load_oracles, load_samples
-from jaxfourier.io.saved.models import load, save
+from jaxfourier.io.saved.models import save
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.boosting import boost_confidence
 from jaxfourier.learners.passive import fit_coefficients, low_degree_learn, samples_needed
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
 from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.oracles.noise import with_flips
+from jaxfourier.oracles.noise import with_corruption, with_flips
 from jaxfourier.oracles.restriction import restrict
 from jaxfourier.oracles.table import from_table
 from jaxfourier.oracles.tree import DecisionTree, random_tree
@@ -25,6 +25,7 @@ from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.regress import regress
 from jaxfourier.search.exact import spectrum
 from jaxfourier.search.km.km import km
+from jaxfourier.sweeps.store import load
 from jaxfourier.sweeps.sweep import sweep
 from jaxfourier.trees.certify import certify
 from jaxfourier.trees.fitting import fit_tree
@@ -70,5 +71,6 @@ __all__ = [
     "sweep",
     "textbook_plan",
     "tree_from_samples",
+    "with_corruption",
     "with_flips",
 ]

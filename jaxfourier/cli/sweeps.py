@@ -34,6 +34,13 @@ def sweep(
     all_targets: flag.AllTargets = False,
     fix: flag.Fix = None,
     mode: Annotated[str, typer.Option(help="sparse, dense or sparse,dense.")] = "sparse",
+    learner: Annotated[str, typer.Option(help="agnostic, tree or query, or several with commas.")] = "agnostic",
+    prove: flag.Prove = False,
+    exact: Annotated[bool, typer.Option("--exact", help="Add the exact error and the best tree's. Small n.")] = False,
+    keep: Annotated[bool, typer.Option("--keep", help="Keep each run's polynomial or tree in the folder.")] = False,
+    lanes: Annotated[
+        int | None, typer.Option(min=1, help="Runs in flight on each device; else from its memory.")
+    ] = None,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: Annotated[int, typer.Option(min=0, help="The first seed.")] = 0,
     max_queries: Annotated[str | None, typer.Option(help="Budgets for each run, such as 10000,100000.")] = None,
@@ -63,6 +70,11 @@ def sweep(
                 mode=flag.listed("--mode", mode, str),
                 max_queries=flag.listed("--max-queries", max_queries, flag.whole_number) if max_queries else None,
                 out=out,
+                learner=flag.listed("--learner", learner, str),
+                prove=prove,
+                exact=exact,
+                keep=keep,
+                lanes=lanes,
             )
         except KeyboardInterrupt:
             print(f"Stopped. The finished runs are in {out}, and the same command does the rest.")
@@ -77,30 +89,47 @@ def sweep(
             fields = {"n": sources[0].function.oracle.n, "out": str(results), "summary": summary}
             fields["records"] = runs.to_records() if as_json else None
             with writing(picture_file(plot, lambda: plots.error_against_t(runs))):
-                printer.show(fields, _table(summary, results, all_targets))
+                printer.show(fields, _table(summary, results, all_targets, prove))
 
 
-def _table(summary: list[Record], results: Path, all_targets: bool) -> str:
-    heading = ("target",) * all_targets + ("mode", "budget", "t", "eps", "converged", "error", "constant", "queries")
-    rows = [heading, *((setting["target"],) * all_targets + _setting(setting) for setting in summary)]
+def _table(summary: list[Record], results: Path, all_targets: bool, prove: bool) -> str:
+    rows = [_cells(setting) for setting in summary]
+    hidden = {
+        "target": not all_targets,
+        "learner": {row["learner"] for row in rows} == {"agnostic"},
+        "proved": not prove,
+    }
+    hidden |= {"bound": not prove} | {name: not any(row[name] for row in rows) for name in ("mode", "exact", "opt")}
+    heading = tuple(name for name in rows[0] if not hidden.get(name))
     bad = sum(setting["bad_oracle"] for setting in summary)
     warning = [f"{bad:,} runs met a label that is not +1 or -1; `jaxfourier learn` will name it."] * bool(bad)
-    ending = "Means over seeds, +- their standard deviation. `constant` is the best constant's error."
-    return "\n".join([*report.columns(rows), "", *warning, ending, f"Every run is in {results}."])
-
-
-def _setting(setting: Record) -> tuple[str, ...]:
-    def spread(name: str, form: str) -> str:
-        parts = setting[f"{name}_mean"], setting[f"{name}_std"]
-        return " +- ".join(format(part, form) for part in parts if part is not None)
-
-    return (
-        setting["mode"],
-        f"{setting['max_queries']:,}" if setting["max_queries"] else "none",
-        f"{setting['t']:g}",
-        f"{setting['eps']:g}",
-        f"{setting['converged']}/{setting['runs']}",
-        spread("error", ".4f"),
-        report.rate(setting["constant_error"]),
-        spread("queries", ",.0f"),
+    ending = ["Means over seeds, +- their standard deviation. `constant` is the best constant's error."]
+    ending += ["`exact` is the error on all points, and `opt` that of the best tree with t leaves."] * (
+        "opt" in heading
     )
+    ending += ["No tree with t leaves errs less than `bound`, at each run's confidence."] * prove
+    lines = report.columns([heading, *(tuple(row[name] for name in heading) for row in rows)])
+    return "\n".join([*lines, "", *warning, *ending, f"Every run is in {results}."])
+
+
+def _cells(setting: Record) -> dict[str, str]:
+    def spread(name: str, form: str = ".4f", parts: tuple[str, ...] = ("mean", "std")) -> str:
+        values = (setting.get(f"{name}_{part}") for part in parts)
+        return " +- ".join(format(value, form) for value in values if value is not None)
+
+    return {
+        "target": setting["target"],
+        "learner": setting["learner"],
+        "mode": setting["mode"] or "",
+        "budget": f"{setting['max_queries']:,}" if setting["max_queries"] else "none",
+        "t": f"{setting['t']:g}",
+        "eps": f"{setting['eps']:g}",
+        "converged": f"{setting['converged']}/{setting['runs']}",
+        "proved": f"{setting['proved']}/{setting['runs']}",
+        "error": spread("error"),
+        "exact": spread("exact_error", parts=("mean",)),
+        "opt": spread("opt", parts=("mean",)),
+        "bound": spread("lower_bound", parts=("mean",)),
+        "constant": report.rate(setting["constant_error"]),
+        "queries": spread("queries", ",.0f"),
+    }

@@ -1,7 +1,7 @@
 """Plans: every size of a run, fixed before it starts."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import optax
@@ -42,7 +42,7 @@ _TEXTBOOK_HOLDOUT = 1 << 14
 _TEXTBOOK_FINEST_EPS = 0.005  # a textbook plan does not know eps, and leaves room to measure down to this
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Plan:
     """The sizes of a run. It is hashable, and no run under it asks more than `max_queries` points.
 
@@ -55,12 +55,26 @@ class Plan:
     eps: float | None  # the smallest
     delta: float
     max_queries: int
-    method: Method = field(repr=False)
-    budget: int | None = field(repr=False, default=None)  # as it was asked for
-    reserve: int = field(repr=False, default=0)  # queries kept for measuring
-    least_budget: int = field(repr=False, default=0)  # that a run may be given beside it, where that is less
-    words_held: int = field(repr=False, default=0)  # roughly, where no limit on the sizes keeps them small
+    method: Method
+    budget: int | None = None  # as it was asked for
+    reserve: int = 0  # queries kept for measuring
+    least_budget: int = 0  # that a run may be given beside it, where that is less
+    words_held: int = 0  # roughly, where no limit on the sizes keeps them small
     prove: bool = False
+
+    def __repr__(self) -> str:
+        method, own = self.method, f"default, t={self.t}, eps={self.eps}" + ", prove=True" * self.prove
+        if isinstance(method, Textbook):
+            own = (
+                f"provable, t={self.t}, eps={self.eps}"
+                if method.proven
+                else f"textbook, theta={method.outer_theta or None}"
+            )
+            step = (
+                "optimizer=given" if method.eta is None else f"eta={'schedule' if callable(method.eta) else method.eta}"
+            )
+            own += f", steps={method.step_limit}, {step}"
+        return f"Plan({own}, n={self.n}, mode={self.mode!r}, delta={self.delta}, max_queries={self.max_queries:,})"
 
 
 def make_plan(
@@ -98,23 +112,26 @@ def textbook_plan(
     n: int,
     *,
     steps: int,
-    eta: float | optax.Schedule,
+    eta: float | optax.Schedule | None = None,
     theta: float | None = None,
     delta: float = DEFAULT_DELTA,
+    optimizer: optax.GradientTransformation | None = None,
 ) -> Plan:
     """Gopalan, Kalai and Klivans's loop to the letter, for `steps` steps of size `eta` (a number or a schedule).
 
     With `theta` it is the efficient loop, `P <- KM(proj(P - eta * KM(g, theta)), theta)`, with a new KM at
     each step. Without, it is the idealised `P <- proj(P - eta * g)` on all 2**n coefficients. It has no
-    stopping rule, so its status is `STEP_LIMIT`.
+    stopping rule, so its status is `STEP_LIMIT`. An optax `optimizer` takes the place of `eta` and the plain step.
 
-    >>> textbook_plan(10, steps=100, eta=0.1).mode
+    >>> textbook_plan(10, steps=100, optimizer=optax.adam(0.1)).mode
     'dense'
     """
     n, steps = check_n(n), check_integer("steps", steps, 1)
     check_untraced(eta=eta, theta=theta, delta=delta)
     check_fraction("delta", delta)
-    if not callable(eta):
+    if (eta is None) == (optimizer is None) or not isinstance(optimizer, optax.GradientTransformation | None):
+        raise ValueError("give either eta, for the plain step, or an optimizer such as optax.adam(0.1), not both")
+    if eta is not None and not callable(eta):
         check_number("eta", eta, lambda v: v > 0, "a step size above 0, or an optax schedule")
         eta = float(eta)
     if theta is None:
@@ -125,7 +142,9 @@ def textbook_plan(
         search = proven_search(n, float(theta), delta / (2 * steps))
         capacity = min(min(steps, 4) * search.capacity, 1 << n)  # enough for any P with L2(P) <= 2
     sizes = {"outer_theta": float(theta or 0), "holdout_size": _TEXTBOOK_HOLDOUT, "thresholds": THRESHOLDS}
-    return _textbook(n, None, None, float(delta), search, step_limit=steps, eta=eta, capacity=capacity, **sizes)
+    return _textbook(
+        n, None, None, float(delta), search, step_limit=steps, eta=eta, given=optimizer, capacity=capacity, **sizes
+    )
 
 
 def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA) -> Plan:

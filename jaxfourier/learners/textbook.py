@@ -52,9 +52,21 @@ def sparse_step(
 ) -> tuple[Polynomial, Any]:
     """`P <- KM(proj(P - eta * g), theta)`, for a g that KM found."""
     sets, coefficients, slope = align(p, g)
+    old_slots = align(
+        replace(p, coefficients=jnp.sign(jnp.abs(p.coefficients)) * (1 + jnp.arange(len(p.sets), dtype="f4"))), g
+    )[1]
+    memory = _moved(optimizer, memory, old_slots.astype(jnp.int32) - 1)
     coefficients, memory = projected_step(optimizer, memory, coefficients, slope, t)
     # We hold this polynomial, so the outer KM needs no queries: a threshold meets both of its guarantees.
     return Polynomial(sets, jnp.where(jnp.abs(coefficients) >= theta / 2, coefficients, 0), p.n), memory
+
+
+def _moved(optimizer: optax.GradientTransformation, memory: Any, slots: Array) -> Any:
+    """What the optimizer knows of each set follows it from its old slot. A set from slot -1 starts afresh."""
+    fresh = optimizer.init(jnp.zeros(len(slots), jnp.float32))
+    return jax.tree.map(
+        lambda old, new: old if old.shape == new.shape else jnp.where(slots < 0, new, old[..., slots]), memory, fresh
+    )
 
 
 @pytree
@@ -80,7 +92,8 @@ class Answers:
 
 @dataclass(frozen=True, kw_only=True)
 class Textbook(Method):
-    eta: float | optax.Schedule
+    eta: float | optax.Schedule | None
+    given: optax.GradientTransformation | None = None  # in its place
     search: Search | None  # the inner KM; None for the dense loop
     outer_theta: float
     capacity: int
@@ -95,7 +108,7 @@ class Textbook(Method):
 
     @property
     def optimizer(self) -> optax.GradientTransformation:
-        return optax.sgd(self.eta)
+        return self.given or optax.sgd(self.eta)
 
     @property
     def _hashed(self) -> HashedSearch | None:
@@ -236,7 +249,11 @@ class Textbook(Method):
         else:
             p, memory = dense_step(self.optimizer, own.memory, own.polynomial, g, t)
         terms = jnp.count_nonzero(p.coefficients).astype(jnp.int32)
-        p = keep_largest(p, self.capacity) if self.search else p
+        if self.search:
+            memory = _moved(
+                self.optimizer, memory, kernels.largest(p.coefficients, len(p.sets), count=self.capacity)[1]
+            )
+            p = keep_largest(p, self.capacity)
         state, loss = self._keep_best(replace(state, own=replace(own, polynomial=p, memory=memory)), p)
         overflowed = (state.verdict == Status.CAPACITY_FULL.value) | (terms > self.capacity)
         complete = np.int32(Status.CONVERGED if self.proven else Status.STEP_LIMIT)

@@ -1,10 +1,11 @@
-"""Label noise."""
+"""Label noise, random and otherwise."""
 
+from dataclasses import replace
 from typing import Any
 
 import jax
 import jax.numpy as jnp
-from jaxtyping import Array, Float, UInt32
+from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier import kernels
 from jaxfourier.core.checks import check_key, check_number
@@ -12,30 +13,27 @@ from jaxfourier.core.pytree import pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import WORD, pack, scramble, unpack, xor_reduce
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.derived import DerivedOracle
+
+_RATE_BITS = 24  # all that a float32 holds
+_MOST_SUBCUBES = 8  # one for each binary digit of the rate, which is then met to 0.4%
 
 
 @pytree
-class NoisyOracle(Oracle):
-    inner: Oracle
-    salt: UInt32[Array, "2 n+1"]
+class Noise(DerivedOracle):
+    """`inner` is the target under it."""
+
     rate: Float[Array, ""]
+
+
+@pytree
+class NoisyOracle(Noise):
+    salt: UInt32[Array, "2 n+1"]
     persistent: bool = static()
-
-    @property
-    def n(self) -> int:
-        return self.inner.n
-
-    @property
-    def names(self) -> tuple[str, ...] | None:
-        return self.inner.names
 
     @property
     def random(self) -> bool:
         return self.inner.random or not self.persistent
-
-    @property
-    def traceable(self) -> bool:
-        return self.inner.traceable
 
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         if self.persistent:
@@ -48,6 +46,42 @@ class NoisyOracle(Oracle):
         return f"with_flips({self.inner!r}, rate={self.rate}, persistent={self.persistent})"
 
 
+@pytree
+class FlippedRegion(Noise):
+    """Some inputs, a few of them negated, spell a binary fraction. Labels are flipped where it is below the rate."""
+
+    variables: Int32[Array, " digits"]
+    negated: Bool[Array, " digits"]
+
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        labels = self.inner.label(points, key)
+        return jnp.where(_is_in_region(self.variables, self.negated, self.rate, points), -labels, labels)
+
+    def __repr__(self) -> str:
+        return f"with_corruption({self.inner!r}, rate={self.rate})"
+
+
+@pytree
+class Replaced(Noise):
+    salt: UInt32[Array, "2 n+1"]
+    toward: Oracle
+
+    @property
+    def random(self) -> bool:
+        return self.inner.random or self.toward.random
+
+    @property
+    def traceable(self) -> bool:
+        return self.inner.traceable and self.toward.traceable
+
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        own, other = (f.label(points, key if f.random else None) for f in (self.inner, self.toward))
+        return jnp.where(_is_chosen(_hash_points(self.salt, points), self.rate), other, own)
+
+    def __repr__(self) -> str:
+        return f"with_corruption({self.inner!r}, rate={self.rate}, toward={self.toward!r})"
+
+
 def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True) -> Oracle:
     """`oracle` with each label negated with probability `rate`.
 
@@ -58,10 +92,83 @@ def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True
     >>> with_flips(jax.random.key(0), from_table([1, -1]), 1.0)([[1], [-1]]).tolist()
     [-1.0, 1.0]
     """
+    return NoisyOracle(oracle, _checked(oracle, rate), _salt(check_key(key), oracle.n), bool(persistent))
+
+
+def with_corruption(key: Array, oracle: Oracle, rate: Any, *, toward: Oracle | None = None) -> Oracle:
+    """`oracle` with noise that is not random: it does not average out, and it pulls a learner somewhere else.
+
+    Args:
+        key: Chooses which points are corrupted. They stay the same at every query.
+        oracle: The clean target, with any number of inputs.
+        rate: The share of all points that are corrupted, from 0 to 1.
+        toward: Without it, all labels are flipped on at most 8 disjoint subcubes, whose total mass is `rate` rounded
+            to 8 binary digits, or to a whole point. With it, points scattered over the cube take its labels instead.
+
+    Returns:
+        An oracle with the same inputs.
+
+    >>> from jaxfourier import from_table, spectrum
+    >>> spectrum(with_corruption(jax.random.key(0), from_table([1] * 16), 0.375)).to_dict()[()]
+    0.25
+    """
+    rate, key = _checked(oracle, rate), jax.random.fold_in(check_key(key), 0xC0)  # unlike flips with the same key
+    if toward is None:
+        return FlippedRegion(oracle, rate, *_draw_region(key, oracle.n))
+    check_oracle(toward)
+    if toward.n != oracle.n:
+        raise ValueError(f"toward must have the same inputs as the oracle, but has n = {toward.n}, not {oracle.n}")
+    return Replaced(oracle, rate, _salt(key, oracle.n), toward)
+
+
+def under_the_noise(oracle: Oracle) -> Oracle | None:
+    """The target with all noise of this module taken off, or None if there is none."""
+    inner = under_the_noise(oracle.inner) if isinstance(oracle, DerivedOracle) else None
+    if isinstance(oracle, Noise):
+        return inner or oracle.inner
+    return inner and replace(oracle, inner=inner)  # type: ignore[type-var]
+
+
+def averaged(oracle: Oracle) -> Oracle:
+    """The oracle of the mean labels. It is still random where those are not known."""
+    if isinstance(oracle, NoisyOracle) and not oracle.persistent:
+        return _Shrunk(averaged(oracle.inner), oracle.rate)
+    if isinstance(oracle, Replaced):
+        oracle = replace(oracle, toward=averaged(oracle.toward))
+    return (
+        replace(oracle, inner=averaged(oracle.inner)) if isinstance(oracle, DerivedOracle) else oracle.without_noise()
+    )
+
+
+@pytree
+class _Shrunk(Noise):
+    def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        return (1 - 2 * self.rate) * self.inner.label(points, key)
+
+
+def _checked(oracle: Oracle, rate: Any) -> Array:
     check_oracle(oracle)
     check_number("rate", rate, lambda v: 0 <= v <= 1, "a probability from 0 to 1")
-    salt = jax.random.bits(check_key(key), (2, oracle.n + 1), jnp.uint32)
-    return NoisyOracle(oracle, salt, jnp.asarray(rate, jnp.float32), bool(persistent))
+    return jnp.asarray(rate, jnp.float32)
+
+
+def _salt(key: Array, n: int) -> Array:
+    return jax.random.bits(key, (2, n + 1), jnp.uint32)
+
+
+@jax.jit(static_argnums=1)
+def _draw_region(key: Array, n: int) -> tuple[Array, Array]:
+    draws = jax.random.bits(key, (n,), jnp.uint32)
+    variables = jnp.argsort(draws)[:_RATE_BITS].astype(jnp.int32)
+    return variables, draws[variables] & 1 == 1
+
+
+@jax.jit
+def _is_in_region(variables: Array, negated: Array, rate: Array, points: Points) -> Bool[Array, " count"]:
+    digits = unpack(points.words[variables], points.count) ^ negated[:, None]
+    places = jnp.arange(len(variables), dtype=jnp.int32)[:, None]
+    mass = jnp.round(jax.lax.reduce_precision(rate, 8, _MOST_SUBCUBES - 1) * (1 << len(variables)))
+    return (digits.astype(jnp.int32) << places).sum(0, dtype=jnp.int32) < mass.astype(jnp.int32)
 
 
 @jax.jit
@@ -81,5 +188,10 @@ def _fresh_draws(salt: Array, key: Array, points: Points) -> tuple[Array, UInt32
 
 
 @jax.jit
+def _is_chosen(draws: UInt32[Array, " count"], rate: Array) -> Bool[Array, " count"]:
+    return (draws >> (WORD - _RATE_BITS)).astype(jnp.float32) < rate * 2.0**_RATE_BITS
+
+
+@jax.jit
 def _flip(labels: Array, draws: UInt32[Array, " count"], rate: Array) -> Array:
-    return jnp.where((draws >> 8).astype(jnp.float32) < rate * 2.0**24, -labels, labels)
+    return jnp.where(_is_chosen(draws, rate), -labels, labels)

@@ -4,7 +4,6 @@
 """
 
 from jaxfourier.plot.results import (
-    error_against_t,
     influences,
     learning_curve,
     overview,
@@ -12,6 +11,7 @@ from jaxfourier.plot.results import (
     terms,
     weight_by_degree,
 )
+from jaxfourier.plot.sweeps import error_against_t
 from jaxfourier.plot.trees import tree
 
 __all__ = [

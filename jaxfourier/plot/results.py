@@ -1,4 +1,4 @@
-"""Plots of a polynomial, a run and a sweep."""
+"""Plots of a polynomial and of a run."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,9 @@ from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
-from jaxfourier.plot.axes import as_label, draw_bars, finish, new_figure
+from jaxfourier.plot.axes import draw_bars, finish, new_figure
 from jaxfourier.plot.trees import tree
 from jaxfourier.regression.result import Regression
-from jaxfourier.sweeps.results import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -119,28 +118,6 @@ def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
     ax.legend()
     return finish(ax, "Learning curve", xlabel="step", ylabel="loss, mean |P − y|", ylim=(0, None))
-
-
-def error_against_t(runs: Sweep, *, ax: Any = None) -> "Figure":
-    """A sweep's mean error and its standard deviation over seeds, with a line for each of the other settings."""
-    if not isinstance(runs, Sweep):
-        raise ValueError(f"expected the result of sweep, not {type(runs).__name__}")
-    ax, summary = ax or new_figure().subplots(), sorted(runs.summary(), key=lambda setting: setting["t"])
-    varied = [key for key in ("target", "mode", "eps", "max_queries") if len({row[key] for row in summary}) > 1]
-    lines: dict[str, list[tuple[float, float, float]]] = {}
-    for row in summary:
-        if row["error_mean"] is not None:
-            label = ", ".join(f"{key} {row[key]}" for key in varied)
-            lines.setdefault(label, []).append((row["t"], row["error_mean"], row["error_std"] or 0))
-    for label, points in lines.items():
-        ax.errorbar(*zip(*points, strict=True), marker="o", capsize=3, label=as_label(label))
-    ts = sorted({row["t"] for row in summary})
-    ax.set_xscale("log")
-    ax.set_xticks(ts, [f"{t:g}" for t in ts])
-    ax.set_xticks([], minor=True)
-    for text in ax.legend().get_texts() if varied and lines else ():
-        text.set_parse_math(False)
-    return finish(ax, "Error against t", xlabel="t", ylabel="error", ylim=(0, None))
 
 
 def overview(result: Any) -> "Figure":

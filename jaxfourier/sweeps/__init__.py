@@ -1,1 +1,1 @@
-"""Many runs at once: their grid, their batches on the devices, and their records on disk."""
+"""Many runs at once: their grid, their lanes on the devices, and their records on disk."""

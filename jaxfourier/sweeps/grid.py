@@ -10,13 +10,21 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_budget, check_fraction, check_t
+from jaxfourier.core.checks import check_budget, check_fraction, check_integer, check_t
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.agnostic import choose_plan
-from jaxfourier.learners.plans import Plan
+from jaxfourier.learners.plans import DEFAULT_DELTA, Plan
+from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.noise import averaged
+from jaxfourier.trees.fitting import LEAST_BUDGET
+from jaxfourier.trees.optimal import is_quick
 
 Target = Oracle | Callable[[Array], Oracle]
+Plans = Plan | Mapping[str, Plan | None] | None
 SOLE_TARGET = "target"
+LEARNERS = AGNOSTIC, TREE, QUERY = "agnostic", "tree", "query"
+_LARGEST_EXACT_N = 20
 
 
 class Setting(NamedTuple):
@@ -24,8 +32,10 @@ class Setting(NamedTuple):
     n: int
     t: float
     eps: float
-    mode: str
+    mode: str | None  # this and `plan` are the agnostic learner's alone
     max_queries: int | None
+    learner: str
+    plan: str | None
 
 
 @dataclass(frozen=True)
@@ -34,13 +44,21 @@ class Grid:
 
     targets: Mapping[str, Target]
     settings: tuple[Setting, ...]
-    plans: tuple[Plan, ...]  # for each setting, the plan that `agnostic_learn` would use
+    plans: tuple[Plan | None, ...]  # for each setting, the plan that `agnostic_learn` would use
     seeds: np.ndarray
-    given_plan: Plan | None
+    given_plan: Plans
+    delta: float
+    prove: bool
+    exact: bool
+    keep: bool
 
     @property
     def size(self) -> int:
         return len(self.settings) * len(self.seeds)
+
+    def locate(self, runs: Any) -> tuple[Any, Any]:
+        """The numbers of their settings, and their seeds."""
+        return runs // len(self.seeds), self.seeds[runs % len(self.seeds)]
 
 
 def oracle_for(target: Target, key: Array) -> Oracle:
@@ -49,28 +67,97 @@ def oracle_for(target: Target, key: Array) -> Oracle:
     return oracle  # type: ignore[return-value]
 
 
+def kind_of(plan: Plan | None) -> str:
+    """What the records call a plan that has no name."""
+    if plan is None or not isinstance(plan.method, Textbook):
+        return "default"
+    return "provable" if plan.method.proven else "textbook"
+
+
 def make_grid(
-    oracle: Any, seeds: Any, t: Any, eps: Any, delta: float | None, mode: Any, max_queries: Any, plan: Plan | None
+    oracle: Any,
+    *,
+    seeds: Any,
+    t: Any,
+    eps: Any,
+    delta: float | None,
+    mode: Any,
+    max_queries: Any,
+    plan: Plans,
+    learner: Any,
+    prove: bool | None,
+    exact: bool,
+    keep: bool,
 ) -> Grid:
     """Checks every setting, so that nothing is refused after hours of running."""
-    targets = dict(oracle) if isinstance(oracle, Mapping) else {SOLE_TARGET: oracle}
-    if not targets:
-        raise ValueError("there are no targets: give an oracle, or a dict of named oracles")
-    for name in targets:
-        if not (isinstance(name, str) and name and name.isprintable()):
-            raise ValueError(f"a target's name must be one line of printable text, not {name!r}")
-    seed_array = _check_seeds(seeds)
+    targets, seed_array = _named("target", oracle, SOLE_TARGET), _check_seeds(seeds)
+    named_plans = _named("plan", plan, kind_of(plan if isinstance(plan, Plan) else None))
     ts = _values("t", t, check_t, float)
     epss = _values("eps", eps, lambda value: check_fraction("eps", value), float)
     modes = _values("mode", mode, lambda value: None, lambda value: value)
-    budgets = _values("max_queries", max_queries, lambda v: v is None or check_budget(v), lambda v: v and int(v))
-    plans = {}
+    learners = _values("learner", learner, _check_learner, str)
+    budgets = _values(
+        "max_queries", max_queries, lambda v: v is None or check_integer("max_queries", v, 1), lambda v: v and int(v)
+    )
+    if AGNOSTIC not in learners and (plan is not None or modes not in ([None], ["sparse"])):
+        raise ValueError("mode and plan belong to the agnostic learner: leave them out, or add 'agnostic' to learner")
+    if delta is not None:
+        check_fraction("delta", delta)
+    plans: dict[Setting, Plan | None] = {}
     for name, target in targets.items():
         first = oracle_for(target, jax.random.key(int(seed_array[0])))
-        for one_mode, budget, one_t, one_eps in itertools.product(modes, budgets, ts, epss):
-            chosen = choose_plan(first, one_t, one_eps, delta, one_mode, budget, plan)
-            plans[Setting(name, first.n, one_t, one_eps, chosen.mode, budget)] = chosen
-    return Grid(targets, tuple(plans), tuple(plans.values()), seed_array, plan)
+        if exact:
+            _check_exact(name, first, int(max(ts)))
+        for one in learners:
+            choices = itertools.product(named_plans, modes) if one == AGNOSTIC else [(None, None)]
+            for (plan_name, one_mode), budget, one_t, one_eps in itertools.product(choices, budgets, ts, epss):
+                setting, chosen = Setting(name, first.n, one_t, one_eps, None, budget, one, plan_name), None
+                if one == AGNOSTIC:
+                    chosen = choose_plan(first, one_t, one_eps, delta, one_mode, budget, named_plans[plan_name], prove)
+                else:
+                    _check_other(setting)
+                plans[setting._replace(mode=chosen and chosen.mode)] = chosen
+    if isinstance(plan, Plan):
+        delta, prove = plan.delta, plan.prove
+    options = float(delta or DEFAULT_DELTA), bool(prove), bool(exact), bool(keep)
+    return Grid(targets, tuple(plans), tuple(plans.values()), seed_array, plan, *options)
+
+
+def _named(what: str, given: Any, sole_name: str) -> dict[Any, Any]:
+    named = dict(given) if isinstance(given, Mapping) else {sole_name: given}
+    if not named:
+        raise ValueError(f"there are no {what}s: give one, or a dict of them by name")
+    for name in named:
+        if not (isinstance(name, str) and name and name.isprintable()):
+            raise ValueError(f"a {what}'s name must be one line of printable text, not {name!r}")
+    return named
+
+
+def _check_learner(learner: Any) -> None:
+    if learner not in LEARNERS:
+        raise ValueError(f"learner must be 'agnostic', 'tree' or 'query', or a list of those, not {learner!r}")
+
+
+def _check_other(setting: Setting) -> None:
+    if not setting.t.is_integer():
+        raise ValueError(
+            f"the {setting.learner} learner takes t as a number of leaves: give a whole one, not {setting.t}"
+        )
+    if setting.max_queries is not None:
+        least = min(LEAST_BUDGET, 1 << setting.n) if setting.learner == TREE else 2 * WORD
+        check_budget(setting.max_queries, least, f"the {setting.learner} learner cannot both fit and measure")
+
+
+def _check_exact(name: str, oracle: Oracle, t: int) -> None:
+    if averaged(oracle).random:
+        raise ValueError(f"the mean labels of the random target {name!r} are not known: leave out exact")
+    # Fractions take as long as two more inputs do.
+    most = max(n for n in range(_LARGEST_EXACT_N + 1) if n == 0 or is_quick(n + 2 * oracle.random, t))
+    if oracle.n > most:
+        raise ValueError(
+            f"exact finds the best tree from all 2**n points, which at t = {t} allows {most} inputs, and the target "
+            f"{name!r} has {oracle.n}: leave out exact, and use prove to bound the best tree's error"
+        )
 
 
 def _values(name: str, given: Any, check: Callable[[Any], Any], convert: Callable[[Any], Any]) -> list[Any]:

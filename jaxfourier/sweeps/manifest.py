@@ -1,7 +1,9 @@
 """What identifies a sweep, apart from its seeds, so that two different ones are never mixed."""
 
 import hashlib
+import itertools
 import json
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,51 +17,84 @@ from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.search.coset import coset_points, whole_cube
-from jaxfourier.sweeps.grid import Grid, oracle_for
+from jaxfourier.sweeps.grid import AGNOSTIC, Grid, Setting, oracle_for
 
-FORMAT, VERSION = "jaxfourier sweep", 1
-# These three, and the points that they select, are part of the format.
+FORMAT, VERSION = "jaxfourier sweep", 2
+# These four, and the points that they select, are part of the format.
 _WHOLE_CUBE_UP_TO = 20
 _PROBE_BITS = 1 << 22
 _PYTHON_PROBES = 256
+_STEP_PROBES = 16
+_GROWING = "t", "eps"
+_LISTS = *_GROWING, "mode", "max_queries", "learner"
+_ADDED_KEYS = {"learner": [AGNOSTIC], "plans": None, "prove": False, "exact": False}  # what their absence means
 Manifest = dict[str, Any]
 
 
 def describe(grid: Grid) -> Manifest:
-    def distinct(field: str) -> list[Any]:
-        return sorted({getattr(setting, field) for setting in grid.settings}, key=lambda value: value or 0)
-
     oracles = {name: oracle_for(target, jax.random.key(0)) for name, target in grid.targets.items()}
+    lists = {field: list(dict.fromkeys(getattr(setting, field) for setting in grid.settings)) for field in _LISTS}
+    given, named = grid.given_plan, None
+    if isinstance(given, Mapping):
+        named = {name: p and _describe_plan(p) | {"delta": p.delta, "prove": p.prove} for name, p in given.items()}
     return {
         "format": FORMAT,
         "version": VERSION,
         "targets": {name: {"n": oracle.n, "fingerprint": _fingerprint(oracle)} for name, oracle in oracles.items()},
-        **{field: distinct(field) for field in ("t", "eps", "mode", "max_queries")},
-        "delta": grid.plans[0].delta,
-        "plan": grid.given_plan and _describe_plan(grid.given_plan),
+        **lists,
+        "delta": grid.delta,
+        "plan": _describe_plan(given) if isinstance(given, Plan) else None,
+        "plans": named,
+        "prove": grid.prove,
+        "exact": grid.exact,
     }
 
 
-def check_same(path: Path, wanted: Manifest) -> None:
+def read(path: Path) -> Manifest:
+    """Of any version so far, with the keys that were added since."""
+    damaged = ValueError(f"{path} is damaged, or is not a sweep's manifest: restore it, or choose another folder")
     try:
-        stored = json.loads(path.read_bytes())
-    except ValueError:
-        stored = None
-    if not (isinstance(stored, dict) and stored.get("format") == FORMAT and isinstance(stored.get("targets"), dict)):
-        raise ValueError(f"{path} is damaged, or is not a sweep's manifest: restore it, or choose another folder")
-    if stored.get("version") != VERSION:
+        stored = _ADDED_KEYS | json.loads(path.read_bytes())
+    except (ValueError, TypeError):
+        raise damaged from None
+    if stored.get("format") != FORMAT:
+        raise damaged
+    if stored.get("version") not in range(1, VERSION + 1):
         raise ValueError(
-            f"{path} has format version {stored.get('version')!r}, and this release reads version {VERSION}: "
+            f"{path} has format version {stored.get('version')!r}, and this release reads up to version {VERSION}: "
             "upgrade jaxfourier"
         )
-    way_out = "Only seeds can be added to a sweep: repeat its settings, or choose another folder"
-    for field, value in wanted.items():
-        before, now = (sorted(stored[field]), sorted(value)) if field == "targets" else (stored.get(field), value)
+    try:
+        set(settings_of(stored))
+    except (ValueError, TypeError, KeyError, AttributeError):
+        raise damaged from None
+    return stored
+
+
+def settings_of(manifest: Manifest) -> list[Setting]:
+    """All that the folder may hold, in a sweep's order."""
+    plans = list(manifest["plans"] or [(manifest["plan"] or {"kind": "default"})["kind"]])
+    return [
+        Setting(name, int(target["n"]), float(t), float(eps), mode, budget, learner, plan)
+        for (name, target), learner in itertools.product(manifest["targets"].items(), manifest["learner"])
+        for plan, mode in (itertools.product(plans, manifest["mode"]) if learner == AGNOSTIC else [(None, None)])
+        for budget, t, eps in itertools.product(manifest["max_queries"], manifest["t"], manifest["eps"])
+    ]
+
+
+def joined(folder: Path, stored: Manifest, wanted: Manifest) -> Manifest:
+    """The stored one with the new values of t and eps, if nothing else differs."""
+    way_out = "Only seeds, t and eps can be added to a sweep: repeat its other settings, or choose another folder"
+    for field in "targets", "learner", "plan", "plans", "mode", "max_queries", "delta", "prove", "exact":
+        before, now = stored.get(field), wanted[field]
+        if field == "targets" or field in _LISTS:
+            before, now = (sorted(values, key=str) for values in (stored[field], now))
         if before != now:
-            raise ValueError(f"{path.parent} holds a sweep with {field} = {before}, not {now}. {way_out}")
+            raise ValueError(f"{folder} holds a sweep with {field} = {before}, not {now}. {way_out}")
     for name, target in wanted["targets"].items():
-        if stored["targets"][name] != target:
-            raise ValueError(f"the target {name!r} has changed since the sweep in {path.parent} began. {way_out}")
+        if any(stored["targets"][name].get(key) != value for key, value in target.items()):
+            raise ValueError(f"the target {name!r} has changed since the sweep in {folder} began. {way_out}")
+    return stored | {field: list(dict.fromkeys(stored[field] + wanted[field])) for field in _GROWING}
 
 
 def _fingerprint(oracle: Oracle) -> str | None:
@@ -86,6 +121,23 @@ def _describe_plan(plan: Plan) -> Manifest:
     if method.proven:
         return {"kind": "provable", "t": plan.t, "eps": plan.eps}
     eta: Any = method.eta
-    if callable(eta):  # rounded, since devices differ in the last digit
-        eta = [float(f"{eta(step):.4g}") for step in np.linspace(0, method.step_limit - 1, 16, dtype=np.int32)]
-    return {"kind": "textbook", "steps": method.step_limit, "eta": eta, "theta": method.outer_theta or None}
+    if callable(eta):
+        eta = [_rounded(eta(step)) for step in np.linspace(0, method.step_limit - 1, _STEP_PROBES, dtype=np.int32)]
+    described = {"kind": "textbook", "steps": method.step_limit, "eta": eta, "theta": method.outer_theta or None}
+    return described | ({"optimizer": _path_of(method)} if method.given else {})
+
+
+def _path_of(method: Textbook) -> list[float]:
+    """An optimizer is known by where it goes on fixed gradients."""
+
+    def step(state: tuple[Any, Any], gradient: Any) -> tuple[Any, Any]:
+        move, memory = method.optimizer.update(gradient, state[1], state[0])
+        return (state[0] + move, memory), jnp.abs(state[0] + move).sum()
+
+    start, gradients = jnp.zeros(2, jnp.float32), np.sin(np.arange(2 * method.step_limit), dtype="f4").reshape(-1, 2)
+    path = np.asarray(jax.lax.scan(step, (start, method.optimizer.init(start)), gradients)[1])
+    return [_rounded(path[step]) for step in np.linspace(0, len(path) - 1, _STEP_PROBES, dtype=int)]
+
+
+def _rounded(number: Any) -> float:
+    return float(f"{number:.4g}")  # devices differ in the last digit

@@ -1,15 +1,12 @@
-"""A sweep's folder: `manifest.json`, and `results.csv`, to which rows are only ever appended.
+"""A sweep's folder: `manifest.json`, `results.csv`, to which rows are appended, and the results that were kept.
 
-A row counts once its line end is on disk. Whatever follows the last line end is a write that was cut
-short; it is dropped, and that run is done again.
+Nothing is written until all that is there has been understood. A run's result reaches the disk before its row does.
 """
 
-import csv
 import io
 import json
-import mmap
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -17,64 +14,129 @@ from typing import Any
 import numpy as np
 from filelock import FileLock, Timeout
 
-from jaxfourier.core.status import Status
+from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.io.atomic import write_atomically
-from jaxfourier.io.notices import as_cell
+from jaxfourier.io.notices import notify
+from jaxfourier.io.saved.models import load_model, save
 from jaxfourier.sweeps import manifest
-from jaxfourier.sweeps.grid import Grid, Setting
-from jaxfourier.sweeps.results import FIELDS, MEASURES, Record
+from jaxfourier.sweeps.grid import Grid
+from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_rows, columns, kept_path
+from jaxfourier.sweeps.table import as_text, read_table
+
+MANIFEST, RESULTS = "manifest.json", "results.csv"
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Open what this release or an earlier one has saved.
+
+    Args:
+        path: A file from `save` or `--save`, or the folder of a sweep, even one that is still running.
+
+    Returns:
+        The result, which predicts exactly as it did; or a sweep of all the runs in the folder, by setting and seed.
+    """
+    folder = Path(path)
+    if not folder.is_dir():
+        return load_model(folder).result
+    if not (folder / MANIFEST).exists():
+        raise ValueError(f"{folder} is a folder without a {MANIFEST}: give a sweep's folder, or a saved model's file")
+    stored = manifest.read(folder / MANIFEST)
+    settings = manifest.settings_of(stored)
+    return Sweep(
+        settings, read_table(folder / RESULTS, settings, stored["exact"]).rows, stored["exact"], folder.resolve()
+    )
 
 
 class Store:
-    def __init__(self, path: Path, file: io.FileIO) -> None:
-        self._path, self._file = path, file
+    def __init__(self, folder: Path, grid: Grid) -> None:
+        """Reads the folder. `rows` has the grid's runs, and `missing` says which are still to do."""
+        self._folder, self._grid, self._path = folder, grid, folder / RESULTS
+        self._manifest = self._stored = manifest.describe(grid)
+        if (folder / MANIFEST).exists():
+            self._stored = manifest.read(folder / MANIFEST)
+            self._manifest = manifest.joined(folder, self._stored, self._manifest)
+        elif self._path.exists():
+            raise ValueError(
+                f"{self._path} has no {MANIFEST} to say what it holds: restore that, or choose another folder"
+            )
+        self._settings = manifest.settings_of(self._manifest)
+        self._table = read_table(self._path, self._settings, grid.exact)
+        self.rows = self._in_grid(self._table.rows)
+        self.missing = self.rows["status"] == RUNNING
+        if grid.keep:
+            self.missing[self._not_kept()] = True
 
-    def read_into(self, outcomes: np.ndarray, grid: Grid) -> None:
-        """Fill in the runs that are done. Rows for seeds that are not in the grid stay on disk, unread."""
-        settings = {s._replace(target=as_cell(s.target)): index for index, s in enumerate(grid.settings)}
-        by_value = np.argsort(grid.seeds)
-        seeds = grid.seeds[by_value]
-        with self._path.open(encoding="utf-8-sig", errors="replace", newline="") as file:
-            rows = csv.reader(file)
+    def prepare(self) -> None:
+        """Make the folder ready for more rows. A kill between any two of these steps leaves one that opens."""
+        table, exact, current = self._table, self._grid.exact, self._manifest | {"version": manifest.VERSION}
+        if table.header and (self._path.stat().st_size != table.length or not table.ends_line):
+            os.truncate(self._path, table.length)
+            self._append(b"\n" * (not table.ends_line))
+        if not self.missing.any():
+            return
+        if older := int(np.sum(table.rows["algorithm"] != ALGORITHM)):
+            notify(
+                f"{older:,} runs in {self._folder} were made by another version of the algorithm. They stay as they "
+                f"are, and the new runs are made by version {ALGORITHM}: the column `algorithm` tells them apart."
+            )
+        if current != self._stored or not (self._folder / MANIFEST).exists():
+            write_atomically(self._folder / MANIFEST, json.dumps(current, indent=2) + "\n")
+        if table.header != columns(exact):
+            write_atomically(self._path, as_text(self._settings, table.rows, exact, header=True))
+        if self._grid.keep:
+            (self._folder / KEPT).mkdir(exist_ok=True)
+
+    def add(self, finished: Sequence[Finished]) -> None:
+        """The rows of new runs, and any results. `rows` must not have them yet."""
+        for runs, rows, results in finished:
+            for run, row, result in zip(runs, rows, results, strict=False):
+                self._keep(self.rows[run], row, result)
+        runs, rows = (np.concatenate([part[column] for part in finished]) for column in (0, 1))
+        order = np.argsort(runs)
+        new = rows[order[self.rows["status"][runs[order]] == RUNNING]]
+        self._append(as_text(self._grid.settings, new, self._grid.exact, header=False))
+
+    def _in_grid(self, stored: np.ndarray) -> np.ndarray:
+        grid, numbers = self._grid, {setting: number for number, setting in enumerate(self._grid.settings)}
+        rows, by_value = blank_rows(*grid.locate(np.arange(grid.size))), np.argsort(grid.seeds)
+        stored = stored.copy()
+        stored["setting"] = np.array([numbers.get(setting, -1) for setting in self._settings])[stored["setting"]]
+        stored = stored[(stored["setting"] >= 0) & np.isin(stored["seed"], grid.seeds)]
+        places = by_value[np.searchsorted(grid.seeds, stored["seed"], sorter=by_value)]
+        rows[stored["setting"].astype(int) * len(grid.seeds) + places] = stored
+        return rows
+
+    def _kept_path(self, row: np.void) -> Path:
+        return kept_path(self._folder, self._grid.settings[row["setting"]], row["seed"])
+
+    def _not_kept(self) -> np.ndarray:
+        """The recorded runs whose results can be had by doing them again."""
+        done = np.flatnonzero(~self.missing & (self.rows["status"] != Status.BAD_ORACLE))
+        lacking = np.array([run for run in done if not self._kept_path(self.rows[run]).exists()], int)
+        repeatable = self.rows["algorithm"][lacking] == ALGORITHM
+        if not repeatable.all():
+            notify(f"{np.sum(~repeatable):,} runs of an earlier algorithm were not kept, and cannot be repeated.")
+        return lacking[repeatable]
+
+    def _keep(self, recorded: np.void, row: np.void, result: Any) -> None:
+        if row["status"] == Status.BAD_ORACLE:
+            return
+        if recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):
+            save(self._kept_path(row), result)
+        else:
+            notify(f"A run with seed {row['seed']} did not repeat its row in {self._path}, so its result is not kept.")
+
+    def _append(self, data: bytes) -> None:
+        with io.FileIO(self._path, "a") as file:
+            before = file.seek(0, os.SEEK_END)
             try:
-                if next(rows) != list(FIELDS):
-                    raise ValueError
-                for row in filter(None, rows):
-                    setting, seed, outcome = _parse(dict(zip(FIELDS, row, strict=True)))
-                    first_run, place = settings[setting] * len(seeds), seeds.searchsorted(np.uint32(seed))
-                    if place < len(seeds) and seeds[place] == seed:
-                        outcomes[first_run + by_value[place]] = outcome
-            except (ValueError, KeyError, OverflowError, csv.Error):
-                raise ValueError(
-                    f"line {rows.line_num} of {self._path} is not as this sweep writes it, so the file was edited or "
-                    "damaged: restore it, or delete a damaged row to have its run done again"
-                ) from None
-
-    def append(self, records: Iterable[Record]) -> None:
-        self._write((record | {"target": as_cell(record["target"])}).values() for record in records)
-
-    def mend(self) -> None:
-        """Drop a torn last row, and start an empty file with its header."""
-        whole = 0
-        if self._file.seek(0, os.SEEK_END):
-            with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                whole = max(content.rfind(b"\n"), content.rfind(b"\r")) + 1
-        self._file.truncate(whole)
-        if not whole:
-            self._write([FIELDS])
-
-    def _write(self, rows: Iterable[Iterable[Any]]) -> None:
-        text = io.StringIO()
-        csv.writer(text, lineterminator="\n").writerows(rows)
-        data, before = text.getvalue().encode(), self._file.seek(0, os.SEEK_END)
-        try:
-            while data:
-                data = data[self._file.write(data) :]
-            os.fsync(self._file.fileno())
-        except OSError as error:
-            self._file.truncate(before)
-            advice = "The rows before are safe: make room, and run the same sweep again"
-            raise OSError(error.errno, f"{error.strerror}. {advice}", str(self._path)) from None
+                while data:
+                    data = data[file.write(data) :]
+                os.fsync(file.fileno())
+            except OSError as error:
+                file.truncate(before)
+                advice = "The rows before are safe: make room, and run the same sweep again"
+                raise OSError(error.errno, f"{error.strerror}. {advice}", str(self._path)) from None
 
 
 @contextmanager
@@ -86,24 +148,6 @@ def open_store(folder: Path, grid: Grid) -> Iterator[Store]:
     except Timeout:
         raise ValueError(f"another sweep is writing to {folder}: wait for it, or choose another folder") from None
     with lock:
-        described, results, wanted = folder / "manifest.json", folder / "results.csv", manifest.describe(grid)
-        if described.exists():
-            manifest.check_same(described, wanted)
-        elif results.exists():
-            raise ValueError(
-                f"{results} has no manifest.json to say what it holds: restore that, or choose another folder"
-            )
-        else:
-            write_atomically(described, json.dumps(wanted, indent=2) + "\n")
-        with io.FileIO(results, "a+") as file:
-            store = Store(results, file)
-            store.mend()
-            yield store
-
-
-def _parse(row: dict[str, str]) -> tuple[Setting, int, tuple[Any, ...]]:
-    budget = int(row["max_queries"]) if row["max_queries"] else None
-    setting = Setting(row["target"], int(row["n"]), float(row["t"]), float(row["eps"]), row["mode"], budget)
-    status = Status[row["status"].upper()]
-    measures = (0.0 if status == Status.BAD_ORACLE else float(row[name]) for name in MEASURES)
-    return setting, int(row["seed"]), (*measures, int(row["queries"]), int(row["steps"]), status)
+        store = Store(folder, grid)
+        store.prepare()
+        yield store

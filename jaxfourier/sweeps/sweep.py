@@ -1,23 +1,25 @@
-"""`sweep`: do the runs that are missing, and record each chunk as it finishes."""
+"""`sweep`: do the runs that are missing, and record them as they finish."""
 
 import os
-from collections import defaultdict
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from jaxfourier.core.status import RUNNING
-from jaxfourier.learners.plans import Plan
+from jaxfourier.core.checks import check_integer
+from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.sweeps import hosts
-from jaxfourier.sweeps.batching import Runner, make_runner
-from jaxfourier.sweeps.grid import Grid, Target, make_grid
+from jaxfourier.sweeps.grid import AGNOSTIC, Plans, Target, make_grid
+from jaxfourier.sweeps.groups import make_groups
 from jaxfourier.sweeps.progress import run_counter
-from jaxfourier.sweeps.results import Sweep, no_outcomes, records
-from jaxfourier.sweeps.store import Store, open_store
+from jaxfourier.sweeps.results import Sweep, blank_rows
+from jaxfourier.sweeps.store import open_store
+from jaxfourier.sweeps.workers import run_groups
+
+_POLLING = 0.05  # seconds, while only other hosts have runs left
 
 
 def sweep(
@@ -29,83 +31,70 @@ def sweep(
     delta: float | None = None,
     mode: Any = None,
     max_queries: Any = None,
-    plan: Plan | None = None,
+    plan: Plans = None,
     out: str | os.PathLike[str] | None = None,
+    learner: str | Iterable[str] = AGNOSTIC,
+    prove: bool | None = None,
+    exact: bool = False,
+    keep: bool = False,
+    lanes: int | None = None,
 ) -> Sweep:
-    """Run `agnostic_learn` for every target, `mode`, `max_queries`, `t`, `eps` and seed, on every device.
+    """Learn with every combination of the settings and every seed, on every device.
 
-    Those four take one value or a list. Seed s means `jax.random.key(s)`. `oracle` may be a dict of named
-    targets, and a target may be a function from that key to an oracle, for a new one with each seed.
+    A run gives what its learner gives alone with the same key. Under `jax.distributed`, every process makes the
+    same call.
 
-    With `out`, records reach `out/results.csv` as they finish, and the same call again, with the same seeds
-    or more, does only what is missing. Under `jax.distributed`, every process makes the same call.
+    Args:
+        oracle: A target, or a dict of them by name. One may be a function from a run's key to an oracle.
+        seeds: Seed s means `jax.random.key(s)`.
+        t: The leaves of the trees to compete with. This, `eps`, `mode`, `max_queries` and `learner` may be lists.
+        eps: The excess error to aim at.
+        delta: The chance that a run's interval or bound fails; 0.05 unless a plan sets it.
+        mode: "sparse" or "dense", for the agnostic learner.
+        max_queries: The budget of each run.
+        plan: For the agnostic learner: a plan, or a dict of them by name, in which None is the default plan.
+        out: A folder, whose `results.csv` gets the records as they finish. The same call again, or one with more
+            seeds, `t` or `eps`, does only what is missing. `load` opens it.
+        learner: "agnostic" for `agnostic_learn`, "tree" for `fit_tree`, or "query" for `query_learn`, with `t` as
+            its `leaves`.
+        prove: Let each run go on until it has proved its error to be at most `opt_t + eps`.
+        exact: Add the columns `exact_error` and `opt`, from all points. For n up to about 16.
+        keep: Keep each run's result, in `out` if there is one.
+        lanes: How many runs a device has in flight; by default, as many as its memory allows. It changes no result.
+
+    Returns:
+        The runs, with `.to_records()` and `.summary()`. With `keep`, `runs[i]` is the result behind record i.
 
     >>> from jaxfourier import from_table
     >>> runs = sweep(from_table([1, 1, 1, -1]), seeds=range(2), t=[1, 2], eps=0.05, mode="dense")
     >>> [(record["t"], record["seed"], record["error"]) for record in runs.to_records()][2:]
     [(2.0, 0, 0.0), (2.0, 1, 0.0)]
     """
-    grid = make_grid(oracle, seeds, t, eps, delta, mode, max_queries, plan)
-    outcomes = no_outcomes(grid.size)
+    lanes = None if lanes is None else check_integer("lanes", lanes, 1)
+    axes = {"seeds": seeds, "t": t, "eps": eps, "mode": mode, "max_queries": max_queries, "learner": learner}
+    grid = make_grid(oracle, **axes, delta=delta, plan=plan, prove=prove, exact=exact, keep=keep)
+    results: dict[int, Any] = {}
     with ExitStack() as stack:
-        store = None
+        cluster, store = stack.enter_context(hosts.joined()), None
+        rows, missing = blank_rows(*grid.locate(np.arange(grid.size))), np.ones(grid.size, bool)
         if out is not None:
-            store = _resume(stack, Path(out), grid, outcomes)
-            outcomes = hosts.from_leader(outcomes)
-        missing = outcomes["status"] == RUNNING
-        count = stack.enter_context(run_counter(grid.size - int(missing.sum()), grid.size))
-        for runs, finished in stack.enter_context(closing(_run_chunks(grid, missing))):
-            outcomes[runs] = finished
-            if store:
-                store.append(records(grid, outcomes, runs.tolist()))
-            count(len(runs))
-    return Sweep(grid, outcomes)
-
-
-def _resume(stack: ExitStack, folder: Path, grid: Grid, outcomes: np.ndarray) -> Store | None:
-    """Only the leader touches the folder. If it is refused, the others stop too rather than wait."""
-    store, opened = None, False
-    try:
-        if hosts.is_leader():
-            store = stack.enter_context(open_store(folder, grid))
-            store.read_into(outcomes, grid)
-        opened = True
-    finally:
-        opened = bool(hosts.from_leader(np.array([opened], np.uint32))[0])
-    if not opened:
-        raise ValueError(f"process 0 could not use {folder}: its own error says why")
-    return store
-
-
-def _run_chunks(grid: Grid, missing: np.ndarray) -> Generator[tuple[np.ndarray, np.ndarray], None, None]:
-    """Run numbers with their outcomes. Runs stay in order of setting, so that a chunk's runs take about as long."""
-    seeds = len(grid.seeds)
-    groups = defaultdict(list)
-    for index, (setting, plan) in enumerate(zip(grid.settings, grid.plans, strict=True)):
-        groups[setting.target, plan].append(index)
-    goals = np.array([(s.t, s.eps) for s in grid.settings], np.float32)
-    for (name, _), settings in groups.items():
-        wanted = np.concatenate([i * seeds + np.flatnonzero(missing[i * seeds : (i + 1) * seeds]) for i in settings])
-        if len(wanted) == 0:
-            continue
-        runner = make_runner(grid.targets[name], grid.plans[settings[0]], len(wanted))
-        yield from _in_chunks(runner, wanted, grid.seeds, goals)
-
-
-def _in_chunks(
-    runner: Runner, wanted: np.ndarray, seeds: np.ndarray, goals: np.ndarray
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    def run_from(start: int) -> tuple[np.ndarray, np.ndarray]:
-        runs = wanted[start : start + runner.chunk]
-        setting, seed = np.divmod(np.pad(runs, (0, runner.chunk - len(runs)), "edge"), len(seeds))
-        return runs, runner.run(seeds[seed], tuple(goals[setting].T))[: len(runs)]
-
-    starts = range(0, len(wanted), runner.chunk)
-    if runner.threads == 1:
-        yield from map(run_from, starts)
-        return
-    yield run_from(0)  # alone, since it compiles
-    with ThreadPoolExecutor(runner.threads) as threads:
-        window = 32 * runner.threads  # `map` queues all that it is given
-        for first in range(1, len(starts), window):
-            yield from threads.map(run_from, starts[first : first + window])
+            if hosts.is_leader():  # which alone touches the folder, so the hosts need no shared disk
+                store = stack.enter_context(open_store(Path(out), grid))
+                rows, missing = store.rows, store.missing
+            rows, missing = cluster.from_leader((rows, missing))
+        left = int(missing.sum())
+        count = stack.enter_context(run_counter(grid.size - left, grid.size))
+        here = stack.enter_context(closing(run_groups(make_groups(grid, missing), cluster, lanes)))
+        while left:
+            if (news := next(here, None)) is None:
+                time.sleep(_POLLING)
+            news = (news or []) + cluster.exchange(news or [])
+            if store and news:
+                store.add(news)
+            for runs, finished, kept in news:
+                is_new = rows["status"][runs] == RUNNING  # the others were repeated only to keep their results
+                rows[runs[is_new]], left = finished[is_new], left - len(runs)
+                sound = finished["status"] != Status.BAD_ORACLE
+                results |= {} if store else {int(runs[i]): result for i, result in enumerate(kept) if sound[i]}
+                count(len(runs))
+    return Sweep(grid.settings, rows, grid.exact, None if out is None else Path(out).resolve(), results)

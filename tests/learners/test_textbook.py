@@ -79,3 +79,18 @@ def test_the_provable_plan_states_its_cost_and_refuses_what_cannot_fit():
     assert plan.max_queries == pytest.approx(6e13, rel=0.1)
     with pytest.raises(ValueError, match=r"cannot fit.*e\+13 queries.*default plan"):
         jf.agnostic_learn(KEY, jf.from_python(pytest.fail, 30), t=16, eps=0.05, plan=plan)
+
+
+@pytest.mark.parametrize("theta", [None, 0.001])
+def test_an_optimizer_takes_the_place_of_the_step_and_remembers_each_set(theta):
+    table, p, velocity, want = brute.random_table(1, 4), np.zeros(16), np.zeros(16), []
+    for _ in range(4):
+        g = brute.coefficients(np.sign(brute.values(p) - table))
+        velocity = g + 0.6 * velocity * (theta is None or p != 0)
+        p = brute.project(p - 0.23 * velocity, 2)
+        want.append(brute.loss(brute.values(p), table))
+    plan = jf.textbook_plan(4, steps=4, theta=theta, optimizer=optax.sgd(0.23, momentum=0.6))
+    fit = jf.agnostic_learn(KEY, jf.from_table(table), t=2, eps=0.1, plan=plan)
+    np.testing.assert_allclose(fit.history.loss, want, atol=0.01 if theta else 1e-5)  # the sparse loop samples it
+    with pytest.raises(ValueError, match="either eta"):
+        jf.textbook_plan(4, steps=4, eta=0.1, optimizer=optax.sgd(0.1))

@@ -1,40 +1,11 @@
-import csv
-import errno
-import json
-import os
-import shutil
-from pathlib import Path
-
 import jax
 import numpy as np
+import optax
 import pytest
-from filelock import FileLock
 
 import jaxfourier as jf
-from jaxfourier.sweeps.batching import choose_lanes
 from tests import brute
-
-TABLE = brute.random_table(0, 4)
-F = jf.from_table(TABLE)
-SETTINGS = {"t": [1, 2], "eps": 0.05, "mode": "dense"}
-VERSION_1 = Path(__file__).parent / "version_1"
-
-
-def noisy_tree(key):
-    return jf.with_flips(key, jf.random_tree(key, 4, 4), 0.2)
-
-
-def counted(asked, table=TABLE):
-    return jf.from_python(lambda b: asked.append(len(b)) or table[b @ [1, 2, 4, 8]], 4, bits=True)
-
-
-def sweep(oracle=F, seeds=range(3), **options):
-    return jf.sweep(oracle, seeds=seeds, **SETTINGS | options)
-
-
-def rows(folder):
-    with (folder / "results.csv").open(newline="", encoding="utf-8") as file:
-        return list(csv.DictReader(file))
+from tests.sweeps.small import TABLE, F, counted, noisy_tree, sweep
 
 
 def test_every_kind_of_target_agrees_with_agnostic_learn():
@@ -48,7 +19,8 @@ def test_every_kind_of_target_agrees_with_agnostic_learn():
     ]
     assert (
         " ".join(records[0])
-        == "target n seed t eps mode max_queries error error_low error_high loss queries steps status"
+        == "target n seed t eps mode max_queries error error_low error_high loss queries steps status "
+        "learner plan clean_error lower_bound proved algorithm"
     )
     for record in records:
         key, target = jax.random.key(record["seed"]), targets[record["target"]]
@@ -56,6 +28,8 @@ def test_every_kind_of_target_agrees_with_agnostic_learn():
         fit = jf.agnostic_learn(key, f, t=record["t"], eps=0.05, mode="dense")
         assert record["loss"] == pytest.approx(float(fit.loss), abs=1e-5)
         assert (record["error"], record["queries"], record["status"]) == (fit.error, 16, "converged")
+        assert record["lower_bound"] == pytest.approx(float(fit.lower_bound), abs=1e-5)
+        assert record["proved"] == fit.proved and (record["clean_error"] is None) == (record["target"] != "traced")
 
 
 def test_a_run_does_not_depend_on_its_neighbours_and_the_summary_is_theirs(compilations):
@@ -79,107 +53,79 @@ def test_a_target_that_reads_a_changed_variable_is_not_stale():
     assert {record["error"] for record in sweep(target).to_records()} == {0}
 
 
-def test_a_bad_run_sinks_no_other_and_names_stay_text(tmp_path):
-    targets = {"=1+1": jf.from_table(np.zeros(16)), "007": counted([], np.zeros(16)), 'é, "good"': F}
-    records = sweep(targets, [0], t=1, out=tmp_path).to_records()
-    assert [r["status"] for r in records] == ["bad_oracle", "bad_oracle", "converged"]
-    assert records[0]["error"] is None and records[1]["queries"] == 16
-    assert [row["target"] for row in rows(tmp_path)] == ["'=1+1", "'007", 'é, "good"']
-    assert sweep(targets, [0], t=1, out=tmp_path).to_records() == records and len(rows(tmp_path)) == 3
+def test_a_function_may_close_over_what_it_drew():
+    def dictator(key):
+        variable = jax.random.randint(key, (), 0, 4)
+        return jf.from_jax(lambda x: x[:, variable], 4)
+
+    runs = sweep(dictator, range(6), t=2, keep=True)
+    drawn = [(int(jax.random.randint(jax.random.key(seed), (), 0, 4)),) for seed in range(6)]
+    assert [next(iter(fit.polynomial.to_dict())) for fit in runs] == drawn and len(set(drawn)) > 1
 
 
-def test_a_file_cut_anywhere_is_completed(tmp_path):
-    want, path = sweep(out=tmp_path).to_records(), tmp_path / "results.csv"
-    whole = path.read_bytes()
-    for length in [*range(0, len(whole), 13), whole.index(b"\n"), len(whole) - 1, len(whole)]:
-        path.write_bytes(whole[:length])
-        assert sweep(out=tmp_path).to_records() == want
-        assert path.read_bytes() == whole
-    path.write_bytes(whole.replace(b"\n", b"\r"))  # as a spreadsheet may save it
-    assert sweep(out=tmp_path).to_records() == want and b"\n" not in path.read_bytes()
+def test_learners_and_named_plans_are_axes_and_their_results_are_kept(tmp_path):
+    plans = {"usual": jf.make_plan(4, t=3, eps=0.05, mode="dense"), "2 steps": jf.textbook_plan(4, steps=2, eta=0.3)}
+    options = {"t": 3, "mode": None, "plan": plans, "learner": ["tree", "agnostic"], "keep": True}
+    runs, key, x = sweep(seeds=[5], **options), jax.random.key(5), brute.cube(4)
+    alone = [
+        jf.fit_tree(key, F, t=3, eps=0.05),
+        *(jf.agnostic_learn(key, F, t=3, eps=0.05, plan=p) for p in plans.values()),
+    ]
+    names = [("tree", None, None), ("agnostic", "usual", "dense"), ("agnostic", "2 steps", "dense")]
+    assert [(r["learner"], r["plan"], r["mode"]) for r in runs.to_records()] == names
+    for kept in runs, sweep(seeds=[5], out=tmp_path, **options), jf.load(tmp_path):
+        assert kept.to_records() == runs.to_records() and len(kept) == 3
+        for record, result, want in zip(kept.to_records(), kept, alone, strict=True):
+            assert type(result) is type(want) and record["error"] == result.error == want.error
+            np.testing.assert_array_equal(result.predict(x), want.predict(x))
+    with pytest.raises(ValueError, match="keep=True"):
+        sweep()[-1]
 
 
-def test_an_interrupted_sweep_does_only_what_is_missing_and_more_seeds_extend_it(tmp_path):
-    asked = []
-
-    class Impatient(list):
-        def append(self, count):
-            if self.count(16) == 4:
-                raise KeyboardInterrupt
-            super().append(count)
-
-    with pytest.raises(KeyboardInterrupt):
-        sweep(counted(Impatient()), out=tmp_path)
-    assert len(rows(tmp_path)) == 4
-    assert sweep(counted(asked), range(5), out=tmp_path).to_records() == sweep(counted([]), range(5)).to_records()
-    assert (
-        asked.count(16) == 6 and len({(row["t"], row["seed"]) for row in rows(tmp_path)}) == len(rows(tmp_path)) == 10
-    )
-    assert len(sweep(counted(asked), [4], out=tmp_path).to_records()) == 2 and len(rows(tmp_path)) == 10
+def test_the_query_learner_takes_t_as_leaves(monkeypatch):
+    seen, result = [], jf.fit_tree(jax.random.key(0), F, t=16, eps=0.1)
+    monkeypatch.setattr("jaxfourier.sweeps.groups.query_learn", lambda *_, **options: seen.append(options) or result)
+    (record,) = sweep(seeds=[0], t=4, mode=None, learner="query", delta=0.1).to_records()
+    assert seen == [{"leaves": 4, "eps": 0.05, "delta": 0.1, "max_queries": None}]
+    assert (record["learner"], record["loss"], record["steps"], record["proved"]) == ("query", None, None, True)
 
 
-def test_a_full_disk_leaves_whole_rows(tmp_path, monkeypatch):
-    sweep(out=tmp_path)
-    before = (tmp_path / "results.csv").read_bytes()
-
-    def full(_):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space.*make room"):
-        patch.setattr(os, "fsync", full)
-        sweep(seeds=range(9), out=tmp_path)
-    assert (tmp_path / "results.csv").read_bytes() == before
-    assert sweep(seeds=range(9), out=tmp_path).to_records() == sweep(seeds=range(9)).to_records()
+@pytest.mark.slow
+def test_the_query_learner_agrees_with_query_learn():
+    f = jf.random_tree(jax.random.key(1), 40, 8)
+    (record,) = jf.sweep(f, seeds=[3], t=8, eps=0.05, learner="query").to_records()
+    fit = jf.query_learn(jax.random.key(3), f, eps=0.05, leaves=8)
+    assert (record["error"], record["queries"]) == (fit.error, fit.queries)
 
 
-@pytest.mark.parametrize(
-    ("options", "cause"),
-    [
-        ({"t": [1, 3]}, r"t = \[1.0, 2.0\], not \[1.0, 3.0\]"),
-        ({"delta": 0.1}, "delta"),
-        ({"max_queries": 100}, "max_queries"),
-        ({"plan": jf.textbook_plan(4, steps=3, eta=0.1)}, "plan"),
-        ({"oracle": {"other": F}}, "targets"),
-        ({"oracle": jf.from_table(np.r_[-TABLE[0], TABLE[1:]])}, "has changed"),
-    ],
-)
-def test_another_sweep_is_not_mixed_in(tmp_path, options, cause):
-    sweep(out=tmp_path)
-    before = rows(tmp_path)
-    with pytest.raises(ValueError, match=cause):
-        sweep(out=tmp_path, **options)
-    assert rows(tmp_path) == before
+@pytest.mark.parametrize("persistent", [True, False])
+def test_the_exact_and_the_clean_columns_are_those_of_the_whole_table(persistent):
+    x, key = brute.cube(4), jax.random.key(2)
+    f = jf.with_flips(key, F, 0.3, persistent=persistent)
+    means = np.asarray(f(x)) if persistent else 0.4 * TABLE
+    runs = sweep(f, [0], exact=True, keep=True)
+    stumps = [(1 - (np.abs(means[x[:, i] > 0].sum()) + np.abs(means[x[:, i] < 0].sum())) / 16) / 2 for i in range(4)]
+    for record, fit, opt in zip(runs.to_records(), runs, [(1 - abs(means.mean())) / 2, min(stumps)], strict=True):
+        guesses = np.asarray(fit.predict(x))
+        want = [(1 - np.mean(guesses * means)) / 2, np.mean(guesses != TABLE), opt]
+        assert [record["exact_error"], record["clean_error"], record["opt"]] == pytest.approx(want, abs=1e-6)
+    assert runs.summary()[1]["opt_mean"] == pytest.approx(min(stumps), abs=1e-6)
 
 
-@pytest.mark.parametrize(
-    ("file", "edit", "cause"),
-    [
-        ("manifest.json", lambda text: text[:20], "damaged"),
-        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 2}), "version 2.*upgrade"),
-        ("manifest.json", None, "no manifest"),
-        ("results.csv", lambda text: text.replace("converged", "conver", 1), "line 2 .*edited"),
-        ("results.csv", lambda text: text.replace(",", ";"), "line 1 .*edited"),
-    ],
-)
-def test_a_damaged_folder_is_refused(tmp_path, file, edit, cause):
-    sweep(out=tmp_path)
-    path = tmp_path / file
-    path.write_text(edit(path.read_text())) if edit else path.unlink()
-    with pytest.raises(ValueError, match=cause):
-        sweep(out=tmp_path)
+def test_without_exact_a_small_cube_still_gives_the_clean_error_and_a_python_function_is_not_asked_for_it():
+    runs, x, asked = sweep(noisy_tree, range(4), keep=True), brute.cube(4), []
+    for record, fit in zip(runs.to_records(), runs, strict=True):
+        assert record["clean_error"] == np.mean(
+            fit.predict(x) != jf.random_tree(jax.random.key(record["seed"]), 4, 4)(x)
+        )
+    (record,) = sweep(jf.with_flips(jax.random.key(0), counted(asked), 0.2), [0], t=1).to_records()
+    assert record["clean_error"] is None and sum(asked) == record["queries"]
 
 
-def test_a_second_writer_is_refused(tmp_path):
-    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="another sweep"):
-        sweep(out=tmp_path)
-
-
-def test_format_version_1_still_opens(tmp_path):
-    shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
-    targets = {"table": jf.from_table([1, 1, 1, -1]), "wide": jf.from_python(lambda x: x[:, 5] * x[:, 39], 40)}
-    records = jf.sweep(targets, seeds=[0, 1], t=2, eps=0.1, out=tmp_path).to_records()
-    assert rows(tmp_path) == rows(VERSION_1)
-    assert [str(record["loss"]) for record in records] == [row["loss"] for row in rows(VERSION_1)]
+def test_a_plan_shows_its_settings():
+    assert "textbook, theta=0.2, steps=7, eta=0.5, n=30" in repr(jf.textbook_plan(30, steps=7, eta=0.5, theta=0.2))
+    assert "optimizer" in repr(jf.textbook_plan(4, steps=7, optimizer=optax.adam(0.1)))
+    assert "t=8.0, eps=0.1, prove=True" in repr(jf.make_plan(30, t=8, eps=0.1, prove=True))
 
 
 @pytest.mark.parametrize(
@@ -194,6 +140,16 @@ def test_format_version_1_still_opens(tmp_path):
         ({"max_queries": [100, 3]}, "too small"),
         ({"oracle": jf.with_flips(jax.random.key(0), F, 0.1, persistent=False), "max_queries": 16}, "too small"),
         ({"oracle": {"two\nlines": F}}, "one line"),
+        ({"learner": "forest"}, "'agnostic', 'tree' or 'query'"),
+        ({"learner": "tree"}, "belong to the agnostic learner"),
+        ({"learner": ["agnostic", "tree"], "t": 2.5}, "whole one"),
+        ({"learner": ["agnostic", "query"], "max_queries": 20}, "too small"),
+        ({"plan": {}}, "no plans"),
+        ({"plan": {"a": 3}}, "make_plan"),
+        ({"plan": jf.textbook_plan(4, steps=1, eta=1), "prove": True}, "conflicts"),
+        ({"lanes": 0}, "lanes must be"),
+        ({"oracle": jf.from_jax(lambda x: x[:, 0], 21), "exact": True}, "leave out exact"),
+        ({"oracle": jf.from_jax(lambda x, key: x[:, 0], 4, random=True), "exact": True}, "not known"),
         ({"oracle": lambda key: 3}, "expected an oracle"),
     ],
 )
@@ -201,9 +157,3 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, options,
     with pytest.raises(ValueError, match=cause):
         sweep(out=tmp_path / "new", **options)
     assert not (tmp_path / "new").exists()
-
-
-def test_an_accelerator_takes_as_many_runs_as_fit_however_many_there_are():
-    plan = jf.make_plan(64, t=16, eps=0.02)
-    lanes = [choose_lanes(plan, runs, 10**9, lambda lanes: 10**7 + 3 * 10**6 * lanes) for runs in (5, 10**3, 10**6)]
-    assert lanes == [8, 256, 256]

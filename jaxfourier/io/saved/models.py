@@ -58,11 +58,6 @@ def save(path: str | os.PathLike[str], result: Result) -> None:
     save_model(Path(path), Model(result))
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """What `save` or `--save` wrote, in this release or an earlier one. It predicts exactly as it did."""
-    return load_model(Path(path)).result
-
-
 def save_model(path: Path, model: Model) -> None:
     result, hypothesis = model.result, hypothesis_of(model.result)
     kind = next((name for name, kind in _KINDS.items() if type(result) is kind), None)

@@ -1,0 +1,180 @@
+"""Runs in flight on one device. Between segments, the host groups the lanes that want the same work.
+
+A finished run leaves its lane to a new one. A run that outgrows its arrays moves to a store of larger lanes.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxfourier.core.programs import program
+from jaxfourier.core.run import Run, begin
+from jaxfourier.core.sizes import power_below
+from jaxfourier.sweeps import segments
+from jaxfourier.sweeps.groups import Group
+from jaxfourier.sweeps.packing import Layout, Row
+from jaxfourier.sweeps.results import Finished
+from jaxfourier.sweeps.segments import FINISH, MOVE, RUN, START, Piece, Shape
+
+MOST_LANES = 4096  # which keep the largest GPUs busy
+_CPU_LANES = 16  # enough to hide the host's share of a segment, and few enough that a kill loses little
+_UNKNOWN_MEMORY = 2 << 30  # bytes, for a CPU's thread, and for a device that does not say
+# A step's working space: a fixed part for scoring guesses, and a multiple of the state. See the H100 model.
+_WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
+_LADDER = 4  # between the widths of segments, each of which is compiled apart
+_NARROWEST = 16  # below this, launching kernels is all of the cost
+_FULL_ENOUGH = 0.8  # of a segment's width; with fewer, the next width down takes some and the others wait
+Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
+
+
+class Lanes:
+    """A store, and what the host knows of each lane: its run, the work that it wants, and for how many points."""
+
+    def __init__(self, shape: Shape, size: int) -> None:
+        self.shape, self.store = shape, Row()
+        self.runs, self.work, self.points = np.zeros(size, int), np.full(size, START), np.zeros(size, int)
+        widths = (size // _LADDER**rung for rung in range(size.bit_length() if shape.side_by_side else 1))
+        self.widths = [width for width in widths if width == size or width >= _NARROWEST]
+
+    def choose(self, may_start: bool) -> tuple[int, np.ndarray] | None:
+        """The work that most lanes want, and those that are to have it now."""
+        kinds, counts = np.unique(self.work[(self.work != START) | may_start], return_counts=True)
+        if not len(kinds):
+            return None
+        work = int(kinds[counts.argmax()])
+        lanes = np.flatnonzero(self.work == work)
+        width = next((width for width in self.widths if len(lanes) >= _FULL_ENOUGH * width), self.widths[-1])
+        # Asking lasts as long as the longest request, so like requests go together.
+        return work, lanes[np.argsort(-self.points[lanes], kind="stable")[:width]]
+
+    def call(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> Any:
+        """One segment, and its report of each lane. `own` has a row for each."""
+        width = min(width for width in self.widths if width >= len(lanes))
+        padded = np.minimum(np.arange(width), len(lanes) - 1)
+        if not self.store:
+            self.store = program(segments.blank_store, 2)(
+                piece, len(self.work), shared, jax.tree.map(lambda a: a[0], own)
+            )
+        # A step does not see the oracle, so all targets share its program.
+        names = [name for name in self.store if piece.function is not segments.step or name.startswith(RUN)]
+        arguments = lanes[padded].astype(np.int32), np.int32(len(lanes)), shared, jax.tree.map(lambda a: a[padded], own)
+        arrays, reports = self.execute(piece, {name: self.store.pop(name) for name in names}, *arguments)
+        self.store |= arrays
+        return jax.tree.map(lambda a: a[: len(lanes)], jax.device_get(reports))
+
+    def execute(self, piece: Piece, *arguments: Any) -> tuple[Row, Any]:
+        return program(segments.segment, donate=(1,))(piece, *arguments)
+
+    def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> None:
+        self.work[lanes], self.points[lanes] = self.call(piece, lanes, shared, own).T
+
+    def take_out(self, lane: int) -> tuple[Run, Row]:
+        self.work[lane] = START
+        return program(segments.take_out)(self.shape.layout, self.store, np.int32(lane))
+
+    def put_in(self, lane: int, number: int, run: Run, oracle: Row) -> None:
+        put = program(segments.put_in, 2, donate=(2,))
+        self.store, wants = put(self.shape, len(self.work), self.store, np.int32(lane), run, oracle)
+        self.runs[lane], (self.work[lane], self.points[lane]) = number, np.asarray(wants)
+
+
+class Scheduler:
+    """Takes a group's runs through their segments. It yields after each one, with the runs that it finished, if any."""
+
+    def __init__(self, group: Group, size: int, side_by_side: bool, memory: int, kind: type[Lanes] = Lanes) -> None:
+        self._group, self._size, self._memory, self._kind = group, size, memory, kind
+        self._first = first_shape(group, side_by_side)
+        self._moving: dict[tuple[Shape, int], list[tuple[int, int, Run, Row]]] = defaultdict(list)
+
+    def run(self, claim: Claim) -> Iterator[Finished | None]:
+        lanes = self._kind(self._first, self._size)
+        for finished in self._drive(lanes, claim):
+            yield finished
+            if sum(map(len, self._moving.values())) >= self._size:
+                yield from self._run_the_moved()
+        lanes.store.clear()
+        yield from self._run_the_moved()
+
+    def _drive(self, lanes: Lanes, claim: Claim | None) -> Iterator[Finished | None]:
+        group, shape = self._group, lanes.shape
+        while choice := lanes.choose(may_start=claim is not None):
+            (work, chosen), finished = choice, None
+            if work == START:
+                assert claim
+                if len(runs := claim(len(chosen))):
+                    chosen = chosen[: len(runs)]
+                    lanes.runs[chosen] = runs
+                    lanes.advance(
+                        Piece(segments.start, shape, (group.digest,)), chosen, group.target, group.starts(runs)
+                    )
+                else:
+                    claim = None
+            elif work == FINISH:
+                finished = self._finish(lanes, chosen)
+            elif work == MOVE:
+                for lane in chosen:
+                    run, oracle = lanes.take_out(lane)
+                    number, count = np.asarray(run.request).tolist()
+                    self._moving[shape, number].append((count, int(lanes.runs[lane]), run, oracle))
+            elif work % 2:
+                lanes.advance(Piece(segments.step, shape, (work // 2,)), chosen)
+            else:
+                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, group.target)
+            yield finished
+
+    def _finish(self, lanes: Lanes, chosen: np.ndarray) -> Finished:
+        group, whole = self._group, self._group.grid.keep or self._group.grid.exact
+        piece = Piece(segments.finish, lanes.shape, (group.digest, group.clean_samples, whole))
+        numbers, stacked = lanes.call(piece, chosen, group.target)
+        lanes.work[chosen] = START
+        results = [jax.tree.map(lambda a, i=i: a[i], stacked) for i in range(len(chosen) * whole)]
+        return group.scorer.finished(lanes.runs[chosen], numbers, results)
+
+    def _run_the_moved(self) -> Iterator[Finished | None]:
+        """To their ends, in waves of one shape. A run is enlarged only when it has a lane, and the newest go first."""
+        while self._moving:
+            (shape, phase), waiting = next(reversed(self._moving.items()))
+            waiting.sort(key=lambda entry: entry[0])
+            lanes = None
+            while waiting and (lanes is None or START in lanes.work):
+                count, number, run, oracle = waiting[-1]
+                learner, state = shape.learner.make_room(run.state, list(shape.learner.phases)[phase], count)
+                run = replace(run, state=state)
+                larger = Shape(learner, Layout.of(RUN, run), shape.side_by_side)
+                if lanes is None:
+                    size = min(choose_lanes(larger, len(waiting), self._memory // 2), self._size)
+                    lanes = self._kind(larger, size if shape.side_by_side else 1)
+                if larger != lanes.shape:
+                    break
+                lanes.put_in(int(np.argmax(lanes.work == START)), number, run, oracle)
+                waiting.pop()
+            if not waiting:
+                del self._moving[shape, phase]
+            assert lanes
+            yield from self._drive(lanes, None)
+
+
+def first_shape(group: Group, side_by_side: bool) -> Shape:
+    assert group.learner
+    goal, max_queries = jax.tree.map(lambda a: a[0], group.starts(group.runs[:1])[1:])
+    run = program(begin).eval_shape(group.learner, jax.random.key(0), goal, max_queries)
+    return Shape(group.learner, Layout.of(RUN, run), side_by_side)
+
+
+def spare_memory(device: Any) -> int:
+    """Half of what is free, which leaves room for the runs that move, and for the caller."""
+    stats = device.memory_stats() or {}
+    return (stats["bytes_limit"] - stats.get("bytes_in_use", 0)) // 2 if "bytes_limit" in stats else _UNKNOWN_MEMORY
+
+
+def choose_lanes(shape: Shape, runs: int, memory: int) -> int:
+    """As many as fit. A store's size is part of its programs, so few sizes are used."""
+    fit = power_below(memory / (_WORKING_BYTES + _WORKING_STATES * shape.layout.bytes))
+    if not shape.side_by_side:
+        return min(fit, _CPU_LANES)
+    sizes = (MOST_LANES // _LADDER**rung for rung in range(MOST_LANES.bit_length()))
+    return min(fit, min((size for size in sizes if size >= runs), default=MOST_LANES))

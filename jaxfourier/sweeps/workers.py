@@ -1,0 +1,124 @@
+"""Sharing the runs among threads: one for each accelerator, or for each core of a CPU. Each claims its own work."""
+
+import os
+import queue
+import threading
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from contextlib import nullcontext
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from jaxfourier.core.watching import watching
+from jaxfourier.io.notices import notify
+from jaxfourier.sweeps.groups import Group
+from jaxfourier.sweeps.hosts import OneHost
+from jaxfourier.sweeps.lanes import Scheduler, choose_lanes, first_shape, spare_memory
+from jaxfourier.sweeps.results import Finished
+
+_MOST_THREADS = 16  # beyond, they would only wait for the interpreter
+_GATHERING = 0.5  # seconds for which finished runs are collected, since each write waits for the disk
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def runs_side_by_side(device: Any) -> bool:
+    return device.platform != "cpu"
+
+
+@dataclass(frozen=True)
+class Worker:
+    device: Any
+    hosts: OneHost
+    lanes: int | None
+    peers: int  # on all hosts, itself included
+
+    def run(self, number: int, group: Group) -> Iterator[Finished | None]:
+        """Its part of a group."""
+        share = -(-len(group.runs) // self.peers)
+
+        def claim(most: int) -> np.ndarray:
+            return group.runs[self.hosts.claim(number, min(most, share)) :][: min(most, share)]
+
+        if group.learner:
+            yield from self._in_lanes(group, claim, share)
+            return
+        while len(runs := claim(1)):
+            yield group.run_alone(int(runs[0]))
+
+    def _in_lanes(self, group: Group, claim_new: Any, share: int) -> Iterator[Finished | None]:
+        side_by_side, memory = runs_side_by_side(self.device), spare_memory(self.device)
+        size = self.lanes or choose_lanes(first_shape(group, side_by_side), share, memory)
+        in_flight: set[int] = set()
+        again: list[int] = []
+
+        def claim(most: int) -> np.ndarray:
+            runs = [again.pop() for _ in again[:most]] or claim_new(min(most, max(share - len(in_flight), 1))).tolist()
+            in_flight.update(runs)
+            return np.array(runs, int)
+
+        while True:
+            try:
+                for finished in Scheduler(group, size, side_by_side, memory).run(claim):
+                    in_flight.difference_update(finished.runs.tolist() if finished else ())
+                    yield finished
+                return
+            except (RuntimeError, ValueError, MemoryError) as error:
+                if size == 1 or not (isinstance(error, MemoryError) or "RESOURCE_EXHAUSTED" in str(error)):
+                    raise
+            # A run depends on nothing but its seed, so those in flight can simply start again.
+            size, memory, again[:] = size // 2, memory // 2, sorted(in_flight, reverse=True)
+            notify(f"{self.device} ran out of memory, so the sweep goes on there with {size:,} lanes.")
+
+
+def run_groups(groups: Sequence[Group], hosts: OneHost, lanes: int | None) -> Generator[list[Finished], None, None]:
+    """What this host finishes, a few runs at a time. It yields often, even with nothing to show."""
+    devices = jax.local_devices()
+    if not runs_side_by_side(devices[0]):  # devices share a CPU's cores
+        devices = devices * max(min(usable_cores(), _MOST_THREADS) // len(devices), 1)
+    traceable = [pair for pair in enumerate(groups) if pair[1].digest is not None]
+    devices = devices[: sum(len(group.runs) for _, group in traceable)]
+    yield from _in_threads(
+        [Worker(device, hosts, lanes, len(devices) * jax.process_count()) for device in devices], traceable
+    )
+    # A Python function need not be safe in threads, and Ctrl-C must reach it.
+    alone = Worker(None, hosts, None, jax.process_count())
+    for number, group in enumerate(groups):
+        if group.digest is None:
+            yield from ([finished] for finished in alone.run(number, group) if finished)
+
+
+def _in_threads(workers: list[Worker], groups: list[tuple[int, Group]]) -> Iterator[list[Finished]]:
+    inbox, stopping, x64 = queue.SimpleQueue[Finished](), threading.Event(), jax.config.jax_enable_x64  # type: ignore[attr-defined]
+
+    def check(_: Any = None) -> None:
+        if stopping.is_set():
+            raise CancelledError
+
+    def work(worker: Worker) -> None:
+        # Naming the first device would keep this thread from sharing the caller's compiled programs.
+        on_device = nullcontext() if worker.device == jax.local_devices()[0] else jax.default_device(worker.device)
+        with jax.enable_x64(x64), on_device, watching() as watch:
+            watch.on_step = check
+            for group in groups:
+                for finished in worker.run(*group):
+                    if finished:
+                        inbox.put(finished)
+                    check()
+
+    with ThreadPoolExecutor(max(len(workers), 1)) as pool:
+        try:
+            threads = [pool.submit(work, worker) for worker in workers]
+            while threads:
+                done, running = wait(threads, _GATHERING, FIRST_EXCEPTION)
+                yield [inbox.get() for _ in range(inbox.qsize())]
+                for thread in done:
+                    thread.result()
+                threads = list(running)
+        finally:
+            stopping.set()

@@ -1,0 +1,196 @@
+import csv
+import errno
+import json
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import optax
+import pytest
+from filelock import FileLock
+
+import jaxfourier as jf
+from jaxfourier.sweeps import store
+from tests import brute
+from tests.sweeps.small import TABLE, F, counted, sweep
+
+VERSION_1 = Path(__file__).parent / "version_1"
+
+
+def rows(folder):
+    with (folder / "results.csv").open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*.*")}
+
+
+def test_a_bad_run_sinks_no_other_and_names_stay_text(tmp_path):
+    targets = {"=1+1": jf.from_table(np.zeros(16)), "007": counted([], np.zeros(16)), 'é, "good"': F}
+    records = sweep(targets, [0], t=1, out=tmp_path).to_records()
+    assert [r["status"] for r in records] == ["bad_oracle", "bad_oracle", "converged"]
+    assert records[0]["error"] is None and records[1]["queries"] == 16
+    assert {row["target"] for row in rows(tmp_path)} == {"'=1+1", "'007", 'é, "good"'}
+    assert sweep(targets, [0], t=1, out=tmp_path).to_records() == records and len(rows(tmp_path)) == 3
+
+
+def test_a_file_cut_anywhere_is_completed(tmp_path):
+    want, path = sweep(out=tmp_path).to_records(), tmp_path / "results.csv"
+    whole = path.read_bytes()
+    for length in [*range(0, len(whole), 37), whole.index(b"\n"), len(whole) - 1, len(whole)]:
+        path.write_bytes(whole[:length])
+        assert sweep(out=tmp_path).to_records() == want
+        assert path.read_bytes() == whole
+    path.write_bytes(whole.replace(b"\n", b"\r"))  # as a spreadsheet may save it
+    assert sweep(out=tmp_path).to_records() == want and b"\n" not in path.read_bytes()
+
+
+def test_an_interrupted_sweep_does_only_what_is_missing_and_more_seeds_extend_it(tmp_path):
+    asked = []
+
+    class Impatient(list):
+        def append(self, count):
+            if self.count(16) == 4:
+                raise KeyboardInterrupt
+            super().append(count)
+
+    with pytest.raises(KeyboardInterrupt):
+        sweep(counted(Impatient()), out=tmp_path)
+    assert len(rows(tmp_path)) == 4
+    assert sweep(counted(asked), range(5), out=tmp_path).to_records() == sweep(counted([]), range(5)).to_records()
+    assert (
+        asked.count(16) == 6 and len({(row["t"], row["seed"]) for row in rows(tmp_path)}) == len(rows(tmp_path)) == 10
+    )
+    assert len(sweep(counted(asked), [4], out=tmp_path).to_records()) == 2 and len(rows(tmp_path)) == 10
+
+
+def test_a_full_disk_leaves_whole_rows(tmp_path, monkeypatch):
+    sweep(out=tmp_path)
+    before = (tmp_path / "results.csv").read_bytes()
+
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space.*make room"):
+        patch.setattr(os, "fsync", full)
+        sweep(seeds=range(9), out=tmp_path)
+    assert (tmp_path / "results.csv").read_bytes() == before
+    assert sweep(seeds=range(9), out=tmp_path).to_records() == sweep(seeds=range(9)).to_records()
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"exact": True}, "exact = False, not True"),
+        ({"learner": ["agnostic", "tree"]}, "learner"),
+        ({"delta": 0.1}, "delta"),
+        ({"max_queries": 100}, "max_queries"),
+        ({"plan": jf.textbook_plan(4, steps=3, eta=0.1)}, "plan"),
+        ({"oracle": {"other": F}}, "targets"),
+        ({"oracle": jf.from_table(np.r_[-TABLE[0], TABLE[1:]])}, "has changed"),
+    ],
+)
+def test_another_sweep_is_not_mixed_in(tmp_path, options, cause):
+    sweep(out=tmp_path)
+    before = rows(tmp_path)
+    with pytest.raises(ValueError, match=cause):
+        sweep(out=tmp_path, **options)
+    assert rows(tmp_path) == before
+
+
+def test_another_optimizer_is_not_mixed_in(tmp_path):
+    def with_adam(rate):
+        plan = jf.textbook_plan(4, steps=2, optimizer=optax.adam(rate))
+        return sweep(counted([]), [0], t=1, plan={"adam": plan}, out=tmp_path).to_records()
+
+    assert with_adam(0.1) == with_adam(0.1)
+    with pytest.raises(ValueError, match="plans"):
+        with_adam(0.2)
+
+
+def test_a_folder_takes_more_t_and_eps_and_runs_only_those(tmp_path):
+    asked = []
+    sweep(counted([]), range(2), t=2, out=tmp_path)
+    grown = sweep(counted(asked), range(2), t=[2, 1], eps=[0.05, 0.1], out=tmp_path).to_records()
+    assert asked.count(16) == 6 and len(rows(tmp_path)) == 8
+    assert (
+        grown == jf.load(tmp_path).to_records() == sweep(counted([]), range(2), t=[2, 1], eps=[0.05, 0.1]).to_records()
+    )
+    sweep(counted([]), [7], t=3, out=tmp_path)
+    assert [(s["t"], s["runs"]) for s in jf.load(tmp_path).summary()] == [(2, 2), (2, 2), (1, 2), (1, 2), (3, 1)]
+
+
+def test_results_can_be_kept_later_and_a_stop_before_their_rows_repeats_nothing(tmp_path, monkeypatch):
+    sweep(out=tmp_path)
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(store.Store, "_append", lambda *_: 1 / 0)
+        sweep(seeds=range(4), out=tmp_path, keep=True)
+    assert len(rows(tmp_path)) == 6 and list((tmp_path / "kept").iterdir())
+    runs = sweep(seeds=range(4), out=tmp_path, keep=True)
+    assert len(rows(tmp_path)) == len(list((tmp_path / "kept").iterdir())) == 8
+    errors = [np.mean(fit.predict(brute.cube(4)) != TABLE) for fit in jf.load(tmp_path)]
+    assert errors == [record["error"] for record in runs.to_records()]
+
+
+def _with_a_column(text):
+    return text.replace("\n", ",x\n").rstrip()
+
+
+@pytest.mark.parametrize(
+    ("file", "edit", "cause"),
+    [
+        ("manifest.json", lambda text: text[:20], "damaged"),
+        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"t": None}), "damaged"),
+        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 3}), "version 3.*upgrade"),
+        ("manifest.json", None, "manifest.json"),
+        ("results.csv", lambda text: text.replace("converged", "conver", 1)[:-9], "line 2 .*edited"),
+        ("results.csv", lambda text: text.replace(",", ";").rstrip(), "semicolons"),
+        ("results.csv", lambda text: text.encode("utf-16"), "UTF-16"),
+        ("results.csv", _with_a_column, "does not write: 'x'"),
+        ("results.csv", lambda text: text + "my own note", "line 8 .*edited"),
+        ("results.csv", lambda text: text + text.splitlines()[1], "two rows for one run"),
+        ("results.csv", lambda text: "my own note", "not a sweep's header"),
+    ],
+)
+def test_a_folder_that_is_not_understood_is_refused_and_not_changed(tmp_path, file, edit, cause):
+    sweep(out=tmp_path)
+    path = tmp_path / file
+    if edit:
+        edited = edit(path.read_text())
+        path.write_bytes(edited if isinstance(edited, bytes) else edited.encode())
+    else:
+        path.unlink()
+    before = contents(tmp_path)
+    for use in lambda: sweep(seeds=range(4), t=[1, 3], out=tmp_path), lambda: jf.load(tmp_path):
+        with pytest.raises(ValueError, match=cause):
+            use()
+    assert contents(tmp_path) == before
+
+
+def test_a_key_that_the_manifest_does_not_know_stays(tmp_path):
+    sweep(out=tmp_path)
+    path = tmp_path / "manifest.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"note": "mine"}))
+    assert len(sweep(t=3, out=tmp_path)) == 3 and json.loads(path.read_text())["note"] == "mine"
+
+
+def test_a_second_writer_is_refused(tmp_path):
+    with FileLock(tmp_path / ".lock"), pytest.raises(ValueError, match="another sweep"):
+        sweep(out=tmp_path)
+
+
+def test_format_version_1_opens_whole_and_is_continued_with_a_notice(tmp_path):
+    shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
+    targets = {"table": jf.from_table([1, 1, 1, -1]), "wide": jf.from_python(lambda x: x[:, 5] * x[:, 39], 40)}
+    records, old = jf.sweep(targets, seeds=[0, 1], t=2, eps=0.1, out=tmp_path).to_records(), rows(VERSION_1)
+    assert rows(tmp_path) == old and jf.load(tmp_path).to_records() == records
+    assert [{name: "" if r[name] is None else str(r[name]) for name in old[0]} for r in records] == old
+    with pytest.warns(UserWarning, match="4 runs .* another version of the algorithm"):
+        continued = jf.sweep(targets, seeds=range(3), t=2, eps=0.1, out=tmp_path)
+    assert [r["algorithm"] for r in continued.to_records()] == [1, 1, 2] * 2
+    assert [{name: row[name] for name in old[0]} for row in rows(tmp_path)[:4]] == old
+    assert jf.load(tmp_path).to_records() == continued.to_records()
+    with pytest.raises(ValueError, match="earlier algorithm"):
+        continued[0]
