@@ -31,15 +31,12 @@ def _step_distances(labels: np.ndarray, theta: float, steps: int) -> Iterator[fl
 
 def measure(quick: bool) -> Iterator[Row]:
     steps, thetas = (3, [0.05]) if quick else (40, [0.1, 0.05, 0.02, 0.01, 0.005, 0.002])
-    x = 1 - 2 * (np.arange(1 << N)[:, None] >> np.arange(N) & 1)
-    labels = np.asarray(noisy_tree(N, 8, 0.1)(KEY)(x))
-    f = jf.from_table(labels)
-    opt = float(jf.optimal_tree(f, t=T).error)
-    for theta in [0.0, *thetas]:  # 0 is the dense loop
-        plan = jf.textbook_plan(N, steps=steps, eta=ETA, theta=theta or None)
-        fit = jf.agnostic_learn(KEY, f, t=T, eps=EPS, plan=plan)
-        losses, ending = fit.history.loss.tolist(), {"error": float(np.mean(fit.predict(x) != labels)), "opt_t": opt}
-        distances = _step_distances(labels, theta, steps) if theta else [0.0] * steps
+    labels = np.asarray(noisy_tree(N, 8, 0.1)(KEY)(1 - 2 * (np.arange(1 << N)[:, None] >> np.arange(N) & 1)))
+    plans = {str(theta): jf.textbook_plan(N, steps=steps, eta=ETA, theta=theta or None) for theta in [0, *thetas]}
+    runs = jf.sweep(jf.from_table(labels), seeds=[0], t=T, eps=EPS, plan=plans, exact=True, keep=True)
+    for record, fit in zip(runs.to_records(), runs, strict=True):
+        theta, ending = float(record["plan"]), {"error": record["exact_error"], "opt_t": record["opt"]}
+        losses, distances = fit.history.loss.tolist(), _step_distances(labels, theta, steps) if theta else [0.0] * steps
         bound = (2 * theta * T) ** 0.5 * (1 + ETA**0.5)
         for step, (loss, distance) in enumerate(zip(losses, distances, strict=True), 1):
             yield {"theta": theta, "step": step, "loss": loss, "distance": distance, "bound": bound} | ending

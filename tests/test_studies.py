@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from experiments import epistasis, error_and_cost, exact_against_approximate, plan_costs, word_interactions
+from experiments import epistasis, error_and_cost, exact_against_approximate, excess_error, plan_costs, word_interactions
 from experiments.study import column
 from tests import brute
 
@@ -22,6 +22,12 @@ def test_error_rises_with_noise_and_falls_with_t(tmp_path):
     rows = run_quickly(error_and_cost, tmp_path)
     by_rate, by_t = (column(rows, "error_mean", varied=name) for name in ("rate", "t"))
     assert by_rate[0] < 0.1 < by_rate[1] and by_t[0] > by_t[1]
+
+
+def test_no_plan_errs_far_above_the_best_tree_under_corruption(tmp_path):
+    rows = run_quickly(excess_error, tmp_path)
+    assert max(column(rows, "opt", target="0.0")) == 0 < max(column(rows, "opt", target="0.25"))
+    assert all(row["exact_error"] <= row["opt"] + excess_error.EPS for row in rows if row["plan"] == "default")
 
 
 def test_the_default_plan_is_cheapest_and_the_provable_dearest(tmp_path):

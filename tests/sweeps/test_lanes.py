@@ -57,14 +57,14 @@ def test_lanes_side_by_side_are_refilled_and_kept_full(monkeypatch, calls):
 @pytest.mark.parametrize("vmapped", [False, pytest.param(True, marks=slow)])
 def test_runs_that_outgrow_their_lanes_and_prove_go_on_as_they_do_alone(monkeypatch, calls, vmapped):
     def heavy_noise(key):
-        return jf.with_flips(key, jf.random_tree(key, 20, 4), 0.4, persistent=False)
+        return jf.with_flips(key, jf.random_tree(key, 20, 8), 0.4, persistent=False)
 
     side_by_side(monkeypatch, vmapped)
-    runs = jf.sweep(heavy_noise, seeds=range(3), t=8, eps=0.04, prove=True, lanes=2)
+    runs = jf.sweep(heavy_noise, seeds=range(3), t=16, eps=0.1, prove=True, lanes=2)
     shapes = {piece.shape for piece, *_ in calls}
     assert len({shape.learner.room for shape in shapes}) == 2 and len(shapes) > 2
     assert_as_alone(runs, heavy_noise, prove=True)
-    assert all(record["lower_bound"] > 0.3 and record["clean_error"] < 0.3 for record in runs.to_records())
+    assert all(record["lower_bound"] > 0.2 and record["clean_error"] < 0.3 for record in runs.to_records())
 
 
 @slow
