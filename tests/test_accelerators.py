@@ -8,8 +8,6 @@ import pytest
 
 import jaxfourier as jf
 from jaxfourier.io.circuits.aiger import parse_aiger
-from jaxfourier.learners.method import Goal
-from jaxfourier.sweeps.batching import _run_chunk
 
 KEY = jax.random.key(0)
 
@@ -26,17 +24,10 @@ def circuit():
     return parse_aiger(b"aag 3 2 0 1 1\n2\n4\n6\n6 2 4\n").oracle(0)
 
 
-def chunk_of_a_sweep(key, f, t, eps):
-    mesh, ones = jax.make_mesh((1,), ("runs",), (jax.sharding.AxisType.Auto,)), jnp.ones(64)
-    method = jf.make_plan(200, t=16, eps=0.02).method
-    return _run_chunk(method, mesh, "", f, jnp.arange(64), Goal(t * ones, eps * ones, 0.05 * ones))[0]
-
-
 PROGRAMS = {
     "default": (learner(jf.make_plan(200, t=16, eps=0.02)), noisy_tree),
     "dense": (learner(jf.make_plan(2, t=16, eps=0.02, mode="dense")), circuit),
     "textbook": (learner(jf.textbook_plan(200, steps=3, eta=0.1, theta=0.3)), noisy_tree),
-    "sweep": (chunk_of_a_sweep, noisy_tree),
     "transform": (lambda key, *_: jf.fwht(jax.random.normal(key, (64, 1 << 15))), circuit),
     "km": (lambda key, f, *_: jf.km(key, f, theta=0.3).polynomial.influences(), noisy_tree),
     "query_learn": (lambda key, f, *_: jf.query_learn(key, f, eps=0.1, leaves=4).error, noisy_tree),

@@ -80,6 +80,14 @@ def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
     assert "commas" in run(*arguments, "-t", "1;2")[2]
 
 
+def test_sweep_compares_learners_with_the_best_tree_and_keeps_their_results(run):
+    flags = "--seeds 1 -t 1 --eps 0.05 --mode dense --learner agnostic,tree --exact --keep --lanes 16 --out runs"
+    code, out, _ = run("sweep", "c.aag", "--target", "gate", *flags.split())
+    heading, _, tree = (line.split() for line in out.splitlines()[:3])
+    assert code == 0 and heading == "learner mode budget t eps converged error exact opt constant queries".split()
+    assert tree[0] == "tree" and tree[-5:-2] == ["0.2500"] * 3 and jf.load("runs")[1].tree.leaves == 1
+
+
 def test_info_counts_what_each_output_is_wired_to(run):
     assert json.loads(run("info", "c.aag", "--json")[1])["outputs"] == [
         {"index": 0, "name": "gate", "wired": 2, "inputs": [0, 2], "ones": 0.25},
