@@ -1,7 +1,14 @@
 import numpy as np
 import pytest
 
-from experiments import epistasis, error_and_cost, exact_against_approximate, excess_error, plan_costs, word_interactions
+from experiments import (
+    epistasis,
+    error_and_cost,
+    exact_against_approximate,
+    excess_error,
+    plan_costs,
+    word_interactions,
+)
 from experiments.study import column
 from tests import brute
 

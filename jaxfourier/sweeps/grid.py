@@ -116,7 +116,7 @@ def make_grid(
                     chosen = choose_plan(first, one_t, one_eps, delta, one_mode, budget, named_plans[plan_name], prove)
                 else:
                     _check_other(setting)
-                plans[setting._replace(mode=chosen and chosen.mode)] = chosen
+                plans[setting._replace(mode=chosen.mode if chosen else None)] = chosen
     if isinstance(plan, Plan):
         delta, prove = plan.delta, plan.prove
     options = float(delta or DEFAULT_DELTA), bool(prove), bool(exact), bool(keep)

@@ -47,7 +47,7 @@ class Group:
     def _start(self, number: int) -> tuple[Any, QueryCount]:
         setting, plan = self.grid.settings[number], self.grid.plans[number]
         assert plan
-        halves: Any = np.uint32(divmod(min(plan.max_queries, 2**63 - 1), 2**32))
+        halves: Any = np.array(divmod(min(plan.max_queries, 2**63 - 1), 2**32), np.uint32)
         return goal_of(plan, setting.t, setting.eps), QueryCount(*halves)
 
     def run_alone(self, run: int) -> Finished:

@@ -28,6 +28,7 @@ _WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
 _LADDER = 4  # between the widths of segments, each of which is compiled apart
 _NARROWEST = 16  # below this, launching kernels is all of the cost
 _FULL_ENOUGH = 0.8  # of a segment's width; with fewer, the next width down takes some and the others wait
+_begin = jax.jit(begin, static_argnums=0)  # only for its shapes, which it remembers
 Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
 
 
@@ -161,7 +162,7 @@ class Scheduler:
 def first_shape(group: Group, side_by_side: bool) -> Shape:
     assert group.learner
     goal, max_queries = jax.tree.map(lambda a: a[0], group.starts(group.runs[:1])[1:])
-    run = program(begin).eval_shape(group.learner, jax.random.key(0), goal, max_queries)
+    run = _begin.eval_shape(group.learner, jax.random.key(0), goal, max_queries)
     return Shape(group.learner, Layout.of(RUN, run), side_by_side)
 
 

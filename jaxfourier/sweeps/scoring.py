@@ -71,14 +71,16 @@ def _predictions(result: Any, points: Points) -> Array:
     if hasattr(result, "tree"):
         return result.tree.label(points, None)
     p = result.polynomial
-    return classify(evaluate(p.sets, p.coefficients, points, slots_in_use(p)), getattr(result, "threshold", 0))
+    return classify(
+        evaluate(p.sets, p.coefficients, points, slots_in_use(p)), getattr(result, "threshold", jnp.float32(0))
+    )
 
 
 class Scorer:
     """Makes rows on the host. With `exact`, runs on one function share its table and its best tree."""
 
     def __init__(self, grid: Grid) -> None:
-        self._grid, self._epss = grid, np.float32([setting.eps for setting in grid.settings])
+        self._grid, self._epss = grid, np.array([setting.eps for setting in grid.settings], np.float32)
         self._tables = functools.lru_cache(_TABLES_HELD)(self._read_tables)
         self._opt = functools.cache(self._solve)
 

@@ -180,4 +180,4 @@ def _oracle(target: Target, key: Array, row: Row) -> Oracle:
     """Made again, since its functions may close over what it drew. XLA drops the work that the row has kept."""
     oracle = oracle_for(target, key)
     kept, (leaves, tree) = Layout.of(ORACLE, _own_arrays(target, oracle)).unpack(row), jax.tree.flatten(oracle)
-    return tree.unflatten([kept.get(place, leaf) for place, leaf in enumerate(leaves)])
+    return jax.tree.unflatten(tree, [kept.get(place, leaf) for place, leaf in enumerate(leaves)])

@@ -122,7 +122,7 @@ class _Parser:
         is_measured = row["status"] == Status.BAD_ORACLE or 0 <= row["error_low"] <= row["error_high"] <= 1
         if not is_measured or math.isnan(row["error"]) != math.isnan(row["error_low"]) or row["error"] > 1:
             raise ValueError
-        return np.array(tuple(row[name] for name in ROW.names or ()), ROW).item()  # which checks the ranges
+        return tuple(np.array(tuple(row[name] for name in ROW.names or ()), ROW).item())  # which checks the ranges
 
 
 def _is_cut(last_cell: str) -> bool:
