@@ -139,11 +139,11 @@ def decide(
     # One as large as `costly` can cost eps, or be a rival's. Smaller ones are left once there is little to gain.
     costly, little_to_gain = jnp.minimum(1.5 * eps, rival / 2), (found.error < eps / 2) & (found.loss < 3 * eps)
     peak = found.peak - found.multiplier
-    bar = jnp.maximum(by_chance, jnp.where(little_to_gain, costly, jnp.minimum(near, rival / 2)))
+    bar = jnp.maximum(by_chance, matters := jnp.where(little_to_gain, costly, jnp.minimum(near, rival / 2)))
     trying = searching & ~perfect & (memory.tries < TUNING.tries_per_peak)
     heavy = trying & (peak > bar)
     # Two cosets may both miss a small subcube. Then only the other two see what is wrong there.
-    suspect = heavy | (trying & (found.peak_in_two - found.multiplier > 2 * bar))
+    suspect = heavy | (trying & (found.peak_in_two - found.multiplier > jnp.maximum(by_chance, 2 * matters)))
     affordable = jnp.minimum(left // (COSETS * grain) * grain, most - size)
     can_enlarge, cost = (affordable > 0) & ~found.exact, found.decoding_cost
     # Decoding waits until it is no dearer than doubling the pool, which might show the peak to be an accident.

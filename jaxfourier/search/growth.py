@@ -11,7 +11,7 @@ from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.evaluation import weigh_members
-from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.fourier.polynomial import Polynomial, count_nonzero
 from jaxfourier.fourier.sets import Sets, singletons
 from jaxfourier.kernels.bits import hashed_words
 from jaxfourier.search.coset import hash_sets, noise_ceiling
@@ -56,7 +56,7 @@ def grow(
     # Influence is taken relative to the largest set, so that a parity that multiplies everything is ignored.
     anchor, toggles = held.sets[0], singletons(jnp.arange(-1, held.n), held.n)
     influence = weigh_members(held.sets ^ anchor, jnp.abs(held.coefficients), held.n)
-    ranked = kernels.largest(influence, n, count=TUNING.junta)[1]
+    weights, ranked = kernels.largest(influence, n, count=TUNING.junta)
     influential = singletons(jnp.where(ranked < n, ranked, -1), held.n)
 
     def best(left: Sets, lefts: Array, right: Sets, rights: Array, guesses: Array, trusted: int) -> Candidates:
@@ -76,7 +76,9 @@ def grow(
 
     half = len(influential) // 2
     major, minor = _span(influential[:half]) ^ anchor, _span(influential[half:])
-    majors, minors = (jnp.int32(1) << jnp.clip(n - skipped, 0, half) for skipped in (0, half))
+    # Sets of idle variables would only be so many chances to share buckets with a true set, and take its place.
+    spanned = jnp.where(n <= TUNING.junta, n, count_nonzero(weights))
+    majors, minors = (jnp.int32(1) << jnp.clip(spanned - skipped, 0, half) for skipped in (0, half))
     junta = best(major, majors, minor, minors, majors * minors, 0)
 
     sets, sizes = jnp.concatenate([neighbours.sets, junta.sets]), jnp.concatenate([neighbours.sizes, junta.sizes])
