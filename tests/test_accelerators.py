@@ -25,24 +25,24 @@ def circuit():
 
 
 PROGRAMS = {
-    "default": (learner(jf.make_plan(200, t=16, eps=0.02)), noisy_tree),
     "dense": (learner(jf.make_plan(2, t=16, eps=0.02, mode="dense")), circuit),
     "textbook": (learner(jf.textbook_plan(200, steps=3, eta=0.1, theta=0.3)), noisy_tree),
+    "proving": (learner(jf.make_plan(200, t=16, eps=0.02, prove=True)), noisy_tree),
     "transform": (lambda key, *_: jf.fwht(jax.random.normal(key, (64, 1 << 15))), circuit),
     "km": (lambda key, f, *_: jf.km(key, f, theta=0.3).polynomial.influences(), noisy_tree),
     "query_learn": (lambda key, f, *_: jf.query_learn(key, f, eps=0.1, leaves=4).error, noisy_tree),
 }
 
 
-@pytest.mark.parametrize(("name", "x64"), [(name, name in ("default", "textbook")) for name in PROGRAMS])
+@pytest.mark.parametrize(("name", "x64"), [(name, name in ("proving", "textbook", "query_learn")) for name in PROGRAMS])
 def test_exports_whole_with_full_precision_and_no_host_callback(name, x64):
     program, oracle = PROGRAMS[name]
     f = oracle()
     with jax.enable_x64(x64):
-        text = jax.export.export(jax.jit(program), platforms=["cuda", "tpu"])(KEY, f, 16.0, 0.02).mlir_module()
+        text = jax.export.export(jax.jit(program), platforms=["cpu", "cuda", "tpu"])(KEY, f, 16.0, 0.02).mlir_module()
     products = re.findall(r"stablehlo\.dot_general.*", text)
     assert products and all("precision = [HIGHEST, HIGHEST]" in product for product in products)
-    assert not re.search(r"custom_call @\w*callback", text)
+    assert not re.search(r"custom_call @\w*(callback|jaxfourier)", text)
 
 
 def test_the_sample_learners_export_with_no_host_callback():

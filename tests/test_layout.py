@@ -5,7 +5,7 @@ from pathlib import Path
 import jaxfourier as jf
 
 ROOT = Path(__file__).parents[1]
-LAYERS = ["core", "fourier", "oracles", "search", "learners", "trees", "regression", "io", "sweeps", "plot", "cli"]
+LAYERS = "core kernels fourier oracles stats search proofs learners trees regression io sweeps plot cli".split()
 
 
 def test_imports_run_one_way():

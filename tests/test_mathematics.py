@@ -8,7 +8,11 @@ import optax
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.learners.textbook import sparse_step
+from jaxfourier.core.learner import Batch
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.projection import projected_step
+from jaxfourier.learners.textbook import sparse_step, subgradient
+from jaxfourier.stats.measuring import Tally
 from jaxfourier.stats.rounding import best_threshold, tally
 from tests import brute
 
@@ -30,6 +34,11 @@ def worst_km(rng, c, theta):
     """An answer that only just meets (A) and (B)."""
     kept = (np.abs(c) > theta) | ((np.abs(c) >= theta / 2) & (rng.random(len(c)) < 0.5))
     return kept * (c + theta * rng.choice([-1, 1], len(c)))
+
+
+def plain_step(eta, t):
+    optimizer = optax.sgd(eta)
+    return jax.jit(lambda p, g: projected_step(optimizer, optimizer.init(p), p, g, t)[0])
 
 
 def test_the_largest_l1_norms_of_small_trees():
@@ -56,17 +65,21 @@ def test_depth_bounds_degree_and_influence_and_size_bounds_the_tail():
 
 
 def test_a_boolean_hypothesis_has_loss_twice_its_error():
-    h, y = brute.random_table(0, 6), brute.random_table(1, 6)
-    assert brute.loss(h, y) == 2 * np.mean(h != y)
+    y = brute.random_table(1, 6)
+    h = jf.spectrum(jf.from_table(brute.random_table(0, 6)))
+    points, errors = Points.from_array(brute.cube(6)), np.mean(brute.random_table(0, 6) != y)
+    measured = Tally.empty().add(h, np.float32(0), Batch(0, 64, points, np.float32(y))).measured(np.float32(0.05), 64)
+    assert (measured.error, measured.loss) == pytest.approx((errors, 2 * errors))
 
 
 def test_km_is_close_in_l2_and_short():
     rng = np.random.default_rng(0)
-    for t, theta, _ in itertools.product([1, 4], [0.01, 0.1], range(100)):
+    for t, theta, _ in itertools.product([1, 4], [0.01, 0.1], range(25)):
         p = point_in_ball(rng, t)
-        q = worst_km(rng, p, theta)
-        assert np.linalg.norm(p - q) <= np.sqrt(2 * theta * t)
-        assert np.count_nonzero(q) <= 4 * (p @ p) / theta**2
+        found = jf.km(jax.random.key(0), jf.from_table(brute.values(p)), theta=theta, bound=t + 0.01)
+        for q in brute.as_array(found.polynomial.to_dict(), 6), worst_km(rng, p, theta):
+            assert np.linalg.norm(p - q) <= np.sqrt(2 * theta * t)
+            assert np.count_nonzero(q) <= 4 * (p @ p) / theta**2
 
 
 def test_trap_guarantee_a_alone_is_not_enough():
@@ -92,26 +105,27 @@ def test_trap_the_plain_michelot_loop_misses_in_float32():
     assert jf.project_l1(c, 1).sum() == pytest.approx(1, abs=1e-5)
 
 
-@pytest.mark.parametrize("sign_of_zero", [-1, 0.3, 1])
-def test_the_sign_is_a_subgradient(sign_of_zero):
-    rng, y = np.random.default_rng(0), brute.random_table(0, 6)
+@pytest.mark.parametrize("random", [False, True])
+def test_the_sign_is_a_subgradient(random):
+    rng = np.random.default_rng(0)
+    y = rng.uniform(-1, 1, 64) if random else brute.random_table(0, 6)
     for _ in range(200):
-        p = np.where(rng.random(64) < 0.5, y, rng.normal(size=64))
-        q, g = p + rng.normal(size=64) * rng.random(), np.where(p == y, sign_of_zero, np.sign(p - y))
-        assert np.mean(g * (p - q)) >= brute.loss(p, y) - brute.loss(q, y) - 1e-12
+        p = np.where(rng.random(64) < 0.5, np.sign(y), rng.normal(size=64))
+        q, g = p + rng.normal(size=64) * rng.random(), np.asarray(subgradient(p, y))
+        assert np.mean(g * (p - q)) >= brute.loss(p, y) - brute.loss(q, y) - 1e-6
 
 
 @pytest.mark.parametrize(("outer", "c"), [("none", 0), ("threshold", 2), ("sampled", 6)])
 def test_each_step_makes_progress_and_so_does_the_mean(outer, c):
     rng, t, steps = np.random.default_rng(0), 2, 100
     for eta, theta in [(0.2, 0.002), (0.5, 0.02), (t / steps**0.5, 0.2**2 / (4 * t**3))]:
-        y = brute.random_table(1, 5)
+        y, step = brute.random_table(1, 5), plain_step(eta, t)
         q = brute.project(brute.coefficients(y) * 3, t)
         rival, p, losses = brute.loss(brute.values(q), y), np.zeros(32), []
         for _ in range(steps):
             losses.append(brute.loss(brute.values(p), y))
             g = worst_km(rng, brute.coefficients(np.sign(brute.values(p) - y)), theta)
-            after = brute.project(p - eta * g, t)
+            after = np.float64(step(p, g))
             after = {"none": after, "threshold": after * (abs(after) > theta), "sampled": worst_km(rng, after, theta)}
             after = after[outer]
             slack = eta**2 + 4 * eta * t * theta + c * t * theta

@@ -125,9 +125,7 @@ def _learn(
     go_on: Callable[[Draft, Fit], None],
 ) -> None:
     """`go_on` adds whatever follows a finished fit, within what is left of `max_queries`."""
-    work = so_far(
-        source.meter, lambda: _fit(source, plan, seed, max_queries), Checked.unchecked
-    )
+    work = so_far(source.meter, lambda: _fit(source, plan, seed, max_queries), Checked.unchecked)
     with work as (checked, stop):
         fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, stop)}"
         draft = Draft(checked.fields() | stop.fields(), text, left_after(max_queries, fit.queries))

@@ -127,7 +127,11 @@ def decide(
     resolution = jnp.minimum(near, rival)
 
     gain = memory.loss_to_beat - found.smooth_loss
-    stalled = (found.new_norm < 2 * jnp.maximum(visible, resolution)) | (gain < TUNING.stall_gain * eps)
+    # On the ball's boundary the held sets trade weight slowly, so there the loss can fall with no new set.
+    nothing_new = (found.new_norm < 2 * jnp.maximum(visible, resolution)) & (
+        found.multiplier <= jnp.maximum(visible, resolution)
+    )
+    stalled = nothing_new | (gain < TUNING.stall_gain * eps)
     searching = stalled & (memory.width == TUNING.widest) & ~found.full
     shortfall = jnp.maximum(visible / near, by_chance / rival)
     unresolved = searching & (shortfall > 1)

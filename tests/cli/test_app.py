@@ -1,7 +1,7 @@
 import json
+import os
 import subprocess
 import sys
-from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -149,17 +149,53 @@ def test_a_python_function_by_file_or_by_module(run, tmp_path, monkeypatch):
     assert "raised IndexError at my_box.py, line 8" in run("spectrum", "my_box.py:broken", "-n", 3)[2]
 
 
-def test_ctrl_c_prints_and_saves_the_best_so_far(run, tmp_path, monkeypatch):
-    (tmp_path / "my_box.py").write_text(BOX)
-    monkeypatch.setattr(sys, "path", list(sys.path))
+LATE = """
+import numpy as np
+asked = 0
+def f(x):
+    global asked
+    asked += len(x)
+    y = np.sign(x[:, :21].sum(1) + 0.0)
+    if asked > LIMIT:
+        assert asked <= LIMIT + 1024, "it was asked again"
+        FAULT
+    return y
+"""
 
-    def interrupt_at_step_2(run):
-        if run.steps == 2:
-            raise KeyboardInterrupt
 
-    monkeypatch.setattr("jaxfourier.cli.learning.progress", lambda meter: nullcontext(interrupt_at_step_2))
-    flags = "-n 3 --bits --batch-size 3 --mode dense -t 1.5 --eps 0.001 --save m.json --json"
-    code, out, _ = run("learn", "my_box.py:gate", *flags.split())
-    result, saved = json.loads(out), jf.load(tmp_path / "m.json")
-    assert (code, result["interrupted"], result["status"], result["queries"]) == (130, True, "budget_spent", 8)
-    assert result["error_interval"] == [0, 1] and saved.steps == 2 and saved.polynomial.l1() > 1
+@pytest.mark.parametrize(
+    ("fault", "status", "cause"),
+    [
+        ("raise KeyboardInterrupt", 130, "Ctrl-C"),
+        ("raise OSError('unplugged')", 2, "OSError at late.py, line 10: unplugged"),
+        ("y[3] = np.nan", 2, "That was at the point whose bits are"),
+    ],
+)
+@pytest.mark.parametrize(("flags", "limit"), [("learn", 12_000), ("spectrum --theta 0.05", 3000)])
+def test_a_run_that_is_cut_short_prints_and_saves_its_best_so_far(run, tmp_path, flags, limit, fault, status, cause):
+    (tmp_path / "late.py").write_text(LATE.replace("FAULT", fault).replace("LIMIT", str(limit)))
+    code, out, err = run(*flags.split(), "late.py:f", "-n", 64, "--save", "m.json")
+    saved, x = jf.load(tmp_path / "m.json"), brute.uniform(0, 2000, 64)
+    assert code == status and "partial, because" in out and cause in err and "Traceback" not in err
+    assert saved.status == jf.Status.BUDGET_SPENT and limit - 1024 <= saved.queries <= limit + 1024
+    assert np.mean(np.sign(saved.polynomial(x)) != np.sign(x[:, :21].sum(1))) < 0.2
+
+
+def test_version_names_the_kernels(run, monkeypatch):
+    monkeypatch.setenv("JAXFOURIER_KERNELS", "plain")
+    assert run("--version")[1].endswith("with plain kernels\n")
+
+
+@pytest.mark.slow
+def test_compiled_programs_are_kept_and_a_bad_cache_costs_only_time(tmp_path):
+    def output(cache):
+        command = [sys.executable, "-m", "jaxfourier", "learn", tmp_path / "c.aag", "--target", "0", "--mode", "dense"]
+        settings = {"XDG_CACHE_HOME": str(cache), "JAX_ENABLE_COMPILATION_CACHE": "true"}
+        done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
+        return done.stdout, done.stderr
+
+    (tmp_path / "c.aag").write_text(CIRCUIT)
+    first, kept = output(tmp_path), list(tmp_path.glob("jaxfourier/*-cache"))
+    for file in kept:
+        file.write_bytes(file.read_bytes()[:100])
+    assert kept and first[1] == b"" and output(tmp_path) == first == output(tmp_path / "c.aag")

@@ -66,10 +66,10 @@ def test_random_labels_reach_their_optimum_and_the_interval_covers():
 def test_random_labels_on_a_short_budget_say_so():
     rng = np.random.default_rng(0)
     f = jf.from_python(lambda x: x[:, 0] * rng.choice([1, -1], len(x), p=[0.9, 0.1]), 1, random=True)
-    fit = jf.agnostic_learn(KEY, f, t=1, eps=EPS, mode="dense", max_queries=100)
-    assert fit.status == jf.Status.BUDGET_SPENT and fit.queries <= 100
-    assert fit.error_interval[0] < 0.1 < fit.error_interval[1]
-    assert fit.predict([[1], [-1]]).tolist() == [1, -1]
+    fits = [jf.agnostic_learn(KEY, f, t=1, eps=EPS, mode="dense", max_queries=100) for _ in range(40)]
+    assert all(fit.status == jf.Status.BUDGET_SPENT and fit.queries <= 100 for fit in fits)
+    assert sum(fit.error_interval[0] < 0.1 < fit.error_interval[1] for fit in fits) >= 36
+    assert all(fit.predict([[1], [-1]]).tolist() == [1, -1] for fit in fits)
 
 
 def test_a_python_oracle_gives_the_same_fit():

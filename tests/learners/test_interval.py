@@ -2,10 +2,10 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxfourier.learners.measuring import samples_for_interval
 from scipy.stats import beta
 
 from jaxfourier.stats.interval import clopper_pearson
+from jaxfourier.stats.measuring import samples_for_interval
 
 
 @pytest.mark.parametrize("delta", [1e-9, 0.05, 0.9])

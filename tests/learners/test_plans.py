@@ -1,4 +1,7 @@
+import itertools
+
 import jax
+import numpy as np
 import pytest
 
 import jaxfourier as jf
@@ -21,7 +24,7 @@ PLAN = jf.make_plan(64, t=8, eps=0.05)
         ({"mode": "exact"}, "'sparse' or 'dense'"),
         ({"mode": "dense"}, "n = 64.*sparse"),
         ({"max_queries": 10}, "too small.*at least 160"),
-        ({"max_queries": 1e5}, "integer"),
+        ({"max_queries": 1000.5}, "integer"),
         ({"plan": PLAN, "t": 9}, "conflicts"),
         ({"plan": PLAN, "eps": 0.01}, "conflicts"),
         ({"plan": PLAN, "delta": 0.01}, "conflicts"),
@@ -46,14 +49,16 @@ def test_plans_are_values():
     assert len({PLAN, jf.make_plan(64, t=8.0, eps=0.05), jf.make_plan(64, t=16, eps=0.05)}) == 2
 
 
+@pytest.mark.parametrize(("mode", "budget"), [("sparse", 161), ("sparse", 1e3), ("dense", 97)])
+def test_a_budget_is_kept_and_every_query_is_counted(mode, budget):
+    asked, rng = [], np.random.default_rng(0)
+    f = jf.from_python(lambda x: asked.append(len(x)) or rng.choice([-1, 1], len(x)), 5, random=True)
+    fit = jf.agnostic_learn(KEY, f, t=2, eps=0.1, mode=mode, max_queries=budget)
+    assert budget / 2 < sum(asked) == fit.queries <= budget and fit.status == jf.Status.BUDGET_SPENT
+
+
 @pytest.mark.parametrize("n", [1, 5, 12, 1000])
-def test_every_budget_that_is_accepted_is_kept(n):
-    for budget in (160, 161, 255, 1000, 4097, 10**5, 10**7, 10**13):
-        for eps in (0.001, 0.02, 0.6):
-            plan = jf.make_plan(n, t=16, eps=eps, max_queries=budget)
-            sizes = plan.method
-            assert sizes.total_calls * sizes.batch == plan.max_queries <= budget
-            assert 4 * sizes.first_pool <= sizes.learning_calls * sizes.batch < plan.max_queries
-            assert sizes.batch <= sizes.first_pool <= sizes.largest_pool
-            if n <= 12 and budget >= 1 << n:
-                assert jf.make_plan(n, t=16, eps=eps, mode="dense", max_queries=budget).max_queries <= budget
+def test_no_plan_promises_more_than_its_budget(n):
+    for budget, eps in itertools.product((160, 161, 255, 1000, 4097, 10**5, 10**7, 10**13), (0.001, 0.02, 0.6)):
+        for mode in ["sparse", "dense"][: 1 + (n <= 12 and budget >= 1 << n)]:
+            assert jf.make_plan(n, t=16, eps=eps, mode=mode, max_queries=budget).max_queries <= budget

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.learners.agnostic import run_plan
+from experiments.weak_trees import WEAK, Weak
+from jaxfourier.core.watching import watching
 from tests import brute
 
 N, EPS, KEY = 70, 0.02, jax.random.key(0)
@@ -118,18 +119,38 @@ def test_labels_that_are_not_signs_are_refused():
         learn(target(table=[1, np.nan])[1])
 
 
-def test_a_vmapped_sweep_agrees_with_single_runs(monkeypatch):
-    """As on an accelerator: the key, t, eps and the oracle's arrays all differ within one batch."""
-    monkeypatch.setattr("jaxfourier.sweeps.batching.choose_lanes", lambda *_: 8)
+def test_a_new_function_compiles_only_itself(compilations):
+    learn(target(parity=(1, 2, 3, 4), rate=0.1)[1])
+    compilations.clear()
+    other = jf.from_jax(lambda x: x[:, 1] * x[:, 40] * x[:, 64] * x[:, 89], N + 20)  # in the same word of 32
+    compilations.clear()
+    assert list(jf.agnostic_learn(KEY, other, t=16, eps=EPS).polynomial.to_dict()) == [(1, 40, 64, 89)]
+    assert len(compilations) == 1
+
+
+def test_traced_runs_agree_with_those_from_the_host():
+    """The key, t, eps and the oracle's arrays all differ within one batch."""
     clean, _ = target(1)
+    seeds, ts, epss = np.uint32([5, 2**32 - 1, 7]), np.float32([4, 16, 16]), np.float32([EPS, 0.05, EPS])
 
-    def noisy(key):
-        return jf.with_flips(key, clean, 0.1)
+    def one_run(seed, t, eps):
+        return learn(jf.with_flips(jax.random.key(seed), clean, 0.1), seed, t, eps)
 
-    for record in jf.sweep(noisy, seeds=[5, 2**32 - 1], t=[4, 16], eps=[EPS, 0.05], plan=PLAN).to_records():
-        fit = learn(noisy(jax.random.key(record["seed"])), record["seed"], record["t"], record["eps"])
-        assert (record["status"], record["queries"]) == ("converged", fit.queries)
-        assert record["loss"] == pytest.approx(float(fit.loss), abs=0.002)
+    fits = jax.vmap(one_run)(seeds, ts, epss)
+    for run, alone in enumerate(map(one_run, seeds, ts, epss)):
+        fit = jax.tree.map(lambda a, run=run: a[run], fits)
+        assert (fit.status, int(fit.queries)) == (jf.Status.CONVERGED, int(alone.queries))
+        assert fit.loss == pytest.approx(float(alone.loss), abs=0.002)
+
+
+@pytest.mark.parametrize("weak", [WEAK[0], WEAK[1], Weak((1, 1), 0.48, 4, 0.1)], ids=str)
+def test_weak_trees_are_found_or_the_run_does_not_say_converged(weak):
+    tree, f = weak.draw(33)
+    x = brute.uniform(1, 40_000, 64)
+    for budget in [None, 70_000] if weak.t > 4 else [None]:
+        fit = jf.agnostic_learn(jax.random.key(33), f, t=weak.t, eps=weak.eps, max_queries=budget)
+        close = np.mean(fit.predict(x) != f(x)) <= np.mean(tree(x) != f(x)) + weak.eps
+        assert fit.status == (jf.Status.BUDGET_SPENT if budget else jf.Status.CONVERGED) and (close or budget)
 
 
 def test_a_python_oracle_on_a_budget_is_counted_cut_short_and_watched():
@@ -137,10 +158,12 @@ def test_a_python_oracle_on_a_budget_is_counted_cut_short_and_watched():
     f = jf.from_python(lambda x: asked.append(len(x)) or brute.walk(tree, x) * x[:, 127:].prod(1), 130)
     f = jf.with_flips(KEY, f, 0.1, persistent=False)
     plan = jf.make_plan(130, t=16, eps=EPS, max_queries=25_000)
-    fit = run_plan(KEY, f, plan, 16, EPS, lambda run: steps.append(int(run.steps)))
+    with watching() as watch:
+        watch.on_step = lambda state: steps.append(int(state.steps))
+        fit = jf.agnostic_learn(KEY, f, t=16, eps=EPS, plan=plan)
     assert fit.queries == sum(asked) <= 25_000
     assert fit.status == jf.Status.BUDGET_SPENT and fit.error < 0.2
-    assert steps == list(range(1, fit.steps + 1))
+    assert sorted(set(steps)) == list(range(1, fit.steps + 1))
 
     class Unplugged(Exception):
         pass

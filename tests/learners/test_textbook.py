@@ -47,6 +47,20 @@ def test_the_sparse_loop_really_searches_at_large_n():
     assert 3 * 41 * 1024 < fit.queries <= plan.max_queries
 
 
+def test_the_hashed_search_keeps_both_guarantees_and_asks_what_it_says():
+    """One step of size 1 from P = 0 gives KM of the labels, at an n where it cannot read the cube."""
+    asked, spots = [], [0, 31, 32, 33, 39]
+    table = np.sign(brute.cube(5) @ [3, 2, 2, 1, 1])
+    f = jf.from_python(lambda b: asked.append(len(b)) or table[b[:, spots] @ (1 << np.arange(5))], 40, bits=True)
+    plan, theta = jf.textbook_plan(40, steps=1, eta=1.0, theta=0.3), 0.3
+    fit = jf.agnostic_learn(KEY, f, t=8, eps=0.1, plan=plan)
+    truth = {tuple(spots[i] for i in brute.members(s)): c for s, c in enumerate(brute.coefficients(table))}
+    found = fit.polynomial.to_dict()
+    assert max(abs(found.get(s, 0) - truth.get(s, 0)) for s in found | truth) <= theta
+    assert len(found) >= 3 and min(abs(truth[s]) for s in found) >= theta / 2
+    assert 41 * 1024 < sum(asked) == fit.queries <= plan.max_queries
+
+
 def test_trap_too_small_a_step_gets_nowhere():
     fit = jf.agnostic_learn(KEY, jf.from_table([1, -1]), t=2, eps=0.1, plan=jf.textbook_plan(1, steps=100, eta=0.001))
     assert fit.loss == pytest.approx(0.9, abs=1e-4)  # although eta <= t / sqrt(T), and the optimum is 0

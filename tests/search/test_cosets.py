@@ -2,14 +2,14 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jaxfourier.core.driver import Driver
-from jaxfourier.core.ledger import Ledger
 
 import jaxfourier as jf
+from jaxfourier import kernels
+from jaxfourier.core.learner import Batch
 from jaxfourier.fourier.sets import from_tuples, to_tuples
-from jaxfourier.search import decoding
 from jaxfourier.search.coset import coset_points, hash_sets, random_coset, without_repeats
-from jaxfourier.search.pool import COSETS, Pool
+from jaxfourier.search.decoding import Decoder, Reading
+from jaxfourier.search.pool import Pool, Spectra
 from tests import brute
 
 KEY = jax.random.key(0)
@@ -41,40 +41,42 @@ def test_the_largest_bucket_bounds_every_coefficient():
 
 def test_a_coset_without_repeats_covers_a_small_cube():
     for seed in range(5):
-        assert len(np.unique(points_of(without_repeats(random_coset(jax.random.key(seed), 8)), 256), axis=0)) == 256
+        coset = without_repeats(random_coset(jax.random.key(seed), 8)[:, None])
+        assert len(np.unique(points_of(coset[:, 0], 256), axis=0)) == 256
 
 
 def test_the_pool_agrees_with_sample_averages_on_a_ragged_size():
     f = jf.from_jax(lambda x: x[:, 5] * jnp.sign(x[:, 60:63].sum(1)), 70)
     sets, c = jnp.asarray(from_tuples(70, [*TERMS, (5, 60)])), jnp.float32([*TERMS.values(), 0])
 
+    pool = Pool(jax.random.bits(KEY, (70, 4), jnp.uint32), jnp.zeros((4, 8192), jnp.int8), jnp.int32(0))
+    for count in 4096, 4096, 2048:
+        points = pool.next_points(4096, 512)
+        pool = pool.add(Batch(0, count, points, f(points.signs())), 512)
+    arguments = (hashes := hash_sets(pool.cosets, sets)), c, len(c), pool.labels, pool.size, 2.0
+    spectra = Spectra(pool.cosets, kernels.coset_spectra(*arguments)[0], jnp.int32(4096))
+
+    x = np.concatenate([points_of(coset, 2560) for coset in pool.cosets.T])
+    g = (brute.evaluate(TERMS, x) - np.asarray(f(x))) / 2
+    want = [np.mean(g * x[:, list(s)].prod(1)) for s in [*TERMS, (5, 60)]]
+    np.testing.assert_allclose(
+        [kernels.coset_gradient(*arguments), spectra.votes(hashes).mean(1)], [want] * 2, atol=1e-5
+    )
+
+
+@pytest.mark.parametrize(("n", "coded", "collisions", "shortest"), [(70, False, 0, 32), (1000, True, 3, 1)])
+def test_decoding_reads_hidden_sets_and_a_code_saves_queries(n, coded, collisions, shortest):
+    terms, coset = {(0, 31, 32, 64, n - 1): 0.6, (7, 63): -0.4}, random_coset(KEY, n)
+    decoder, reading = Decoder.sized(n, 4, collisions, shortest), Reading(coded, jnp.int32(64), 0.0, 0.0)
+    asked = 64 * int(decoder.directions(n, coded))
+
     @jax.jit
-    def gradient_two_ways(cosets):
-        pool, _ = Pool.empty(cosets, 8192).fill(Driver(f), Ledger.open(KEY), jnp.int32(2560), 512)
-        hashes = hash_sets(pool.cosets, sets)
+    def decode(f, table):
+        peaks = decoder.find_peaks(coset, table, jnp.int32(256), 0.01)
+        signal = f(decoder.points(peaks, reading, 0, asked).signs()) + 0.3 * jax.random.normal(KEY, (asked,))
+        return decoder.read(peaks, reading, decoder.add(decoder.blank()[2], peaks, reading, 0, signal), n)
 
-        def visit(carry, start, values, labels):
-            g = (values - labels) * jnp.abs(labels)
-            return carry[0] + pool.correlate(hashes, start, g), pool.add_to_spectra(carry[1], start, g)
-
-        direct, table = pool.fold(hashes, c, visit, (jnp.zeros_like(c), jnp.zeros((COSETS, 8192), jnp.float32)))
-        return pool.cosets, direct, pool.spectra(table).votes(hashes).mean(0)
-
-    cosets, direct, looked_up = gradient_two_ways(jax.random.bits(KEY, (COSETS, 70), jnp.uint32))
-    x = np.concatenate([points_of(coset, 2560) for coset in cosets])
-    residual = brute.evaluate(TERMS, x) - np.asarray(f(x))
-    want = [np.mean(residual * x[:, list(s)].prod(1)) for s in [*TERMS, (5, 60)]]
-    np.testing.assert_allclose([direct, looked_up], [want, want], atol=1e-5)
-
-
-@pytest.mark.parametrize("n", [70, 1000])
-def test_decoding_reads_a_hidden_set_and_rules_out_groups_at_large_n(n):
-    hidden, coset = (0, 31, 32, 64, n - 1), random_coset(KEY, n)
-    f = jf.with_flips(KEY, jf.from_jax(lambda x: x[:, jnp.array(hidden)].prod(1), n), 0.1)
-    buckets = brute.coefficients(f(points_of(coset, 256)))
-    top = np.argsort(-np.abs(buckets))[: decoding.PEAKS]
-    peaks = decoding.Peaks(coset, jnp.uint32(top), jnp.float32(buckets[top]))
-    arguments = jnp.uint32(1), lambda _, labels: labels, peaks, jnp.int32(32), 256, 10**6
-    sets, ledger = jax.jit(lambda: decoding.decode(Driver(f), Ledger.open(KEY), *arguments))()
-    assert to_tuples(np.asarray(sets))[0] == hidden
-    assert ledger.queries < (32 * n + 256 if n == 70 else 8 * n)
+    table = brute.coefficients(brute.evaluate(terms, points_of(coset, 256)))
+    sets, found = decode(jf.Polynomial.from_dict(n, terms), jnp.float32(table))
+    assert to_tuples(np.asarray(sets))[:2] == list(terms) and found.tolist() == [True, True, False, False]
+    assert asked <= 64 * (n / 8 if coded else n)

@@ -47,6 +47,8 @@ _WRITERS: dict[str, Callable[[Any], Any]] = {
     "error_interval": lambda ends: [float(end) for end in ends],
     "loss": float,
     "threshold": float,
+    "lower_bound": float,
+    "proved": bool,
     "r2": lambda r2: float(r2) if math.isfinite(r2) else None,
     "steps": int,
     "queries": int,
@@ -125,7 +127,8 @@ READERS: dict[str, Callable[[Fields], Any]] = {
     "history": _history,
     "error_interval": _interval,
     "r2": lambda fields: jnp.float32(jnp.nan) if fields["r2"] is None else _number("r2")(fields),
+    "proved": lambda fields: jnp.bool([False, True].index(fields["proved"])),
     "steps": lambda fields: jnp.int32(check_integer("steps", fields["steps"], 0)),
     "queries": lambda fields: QueryCount.of(check_integer("queries", fields["queries"], 0)),
     "status": lambda fields: jnp.int32(Status[fields["status"].upper()]),
-} | {name: _number(name) for name in ("error", "loss", "threshold")}
+} | {name: _number(name) for name in ("error", "loss", "threshold", "lower_bound")}

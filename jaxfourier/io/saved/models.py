@@ -108,8 +108,8 @@ def load_model(path: Path) -> Model:
 
 
 def _from_version_1(fields: Fields) -> Fields:
-    """It had no coding, and no statistics of a regression."""
-    unknown = dict.fromkeys(["coding", "standard_errors", "reach"])
+    """It had no coding, no statistics of a regression, and no proof."""
+    unknown = dict.fromkeys(["coding", "standard_errors", "reach"]) | {"lower_bound": 0, "proved": False}
     return fields | unknown | {"aliases": [()] * len(fields.get("terms", ())), "variance_by_order": {}}
 
 

@@ -1,0 +1,93 @@
+"""How often a proof is wrong, where opt_t is known: on small cubes hidden among irrelevant inputs.
+
+The learner is told nothing of the small cube, so none of its exact shortcuts applies.
+"""
+
+import argparse
+import functools
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+import jaxfourier as jf
+from experiments.tables import Row, show
+
+N, SPOTS, DELTA, EPS = 70, 8, 0.05, 0.05
+SIZES, RATES = (1, 1, 2, 3, 4, 6, 8), (0.0, 0.1, 0.3)
+_X = 1 - 2 * (np.arange(1 << SPOTS)[:, None] >> np.arange(SPOTS) & 1)
+_B = _X < 0
+# Tables on the small cube. On constants and dictators the bounds have no slack but their confidence terms.
+FAMILIES: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
+    "constant": lambda rng: np.full(len(_X), rng.choice([-1, 1])),
+    "dictator": lambda rng: _X[:, 0],
+    "majority": lambda rng: np.sign(_X[:, : rng.choice([3, 5, 7])].sum(1)),
+    "parity": lambda rng: -_X[:, : rng.integers(2, 9)].prod(1),
+    "bent": lambda rng: 1 - 2 * ((_B[:, :4] & _B[:, 4:]).sum(1) % 2),
+    "bent times a parity": lambda rng: (1 - 2 * (_B[:, 0] & _B[:, 1])) * _X[:, 2:].prod(1),
+    "address": lambda rng: _X[np.arange(len(_X)), 2 + _B[:, 0] + 2 * _B[:, 1]],
+    "and": lambda rng: 1 - 2 * _B[:, : rng.integers(2, 9)].all(1),
+    "random tree": lambda rng: np.asarray(jf.random_tree(jax.random.key(rng.integers(1 << 31)), SPOTS, 8)(_X)),
+    "random table": lambda rng: np.where(rng.random(len(_X)) < rng.uniform(0.05, 0.5), -1, 1),
+}
+
+
+def _lookup(x: Array, params: tuple[Array, Array]) -> Array:
+    table, spots = params
+    return table[((x[:, spots] < 0) << jnp.arange(SPOTS)).sum(1)]
+
+
+@functools.cache
+def _opt(table: bytes, t: int) -> float:
+    return float(jf.optimal_tree(jf.from_table(np.frombuffer(table, np.float32)), t=t).error)
+
+
+def draw(seed: int, family: str, sizes: tuple[int, ...]) -> tuple[jf.Oracle, int, float]:
+    """An oracle, t, and its opt_t. Noise is drawn anew at each query, which keeps opt_t exact."""
+    rng = np.random.default_rng(seed)
+    table, t, rate = np.float32(FAMILIES[family](rng)), int(rng.choice(sizes)), float(rng.choice(RATES))
+    spots = rng.permutation(N)[:SPOTS] if seed % 2 else rng.permutation([0, 31, 32, 33, 62, 63, 64, N - 1])
+    f = jf.with_flips(jax.random.key(seed), jf.from_jax(_lookup, N, params=(table, spots)), rate, persistent=False)
+    return f, t, rate + (1 - 2 * rate) * _opt(table.tobytes(), t)
+
+
+@functools.cache
+def _plan() -> jf.Plan:
+    return jf.make_plan(N, t=max(SIZES), eps=EPS, delta=DELTA, max_queries=150_000, prove=True)
+
+
+def prove(key: Array, f: jf.Oracle, t: int) -> Any:
+    return jf.agnostic_learn(key, f, t=t, eps=EPS, plan=_plan())
+
+
+def violations(
+    seeds: range,
+    families: Iterable[str] = FAMILIES,
+    sizes: tuple[int, ...] = SIZES,
+    bound: Callable[..., Any] = prove,
+) -> Iterator[Row]:
+    """For each family, the bounds that exceed opt_t. `bound(key, oracle, t)` gives a result with a `lower_bound`."""
+    for family in families:
+        cases = [draw(seed, family, sizes) for seed in seeds]
+        results = [bound(jax.random.key(seed), f, t) for seed, (f, t, _) in zip(seeds, cases, strict=True)]
+        bounds, opt = np.array([float(found.lower_bound) for found in results]), np.array([case[2] for case in cases])
+        yield {
+            "family": family,
+            "cases": len(cases),
+            "bound above 0": int((bounds > 0).sum()),
+            "proved": sum(bool(getattr(found, "proved", False)) for found in results),
+            "violations": int((bounds > opt + 1e-6).sum()),
+        }
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=10_000)
+    each = parser.parse_args().cases // len(FAMILIES)
+    rows = show("agnostic_learn(prove=True)", violations(range(1000, 1000 + each)))
+    print(
+        f"\nShare of violations: {sum(row['violations'] for row in rows) / (each * len(rows)):.4f}, for delta = {DELTA}"
+    )

@@ -1,0 +1,61 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import jaxfourier as jf
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import keep_largest, zero
+from jaxfourier.fourier.sets import from_tuples, to_tuples
+from jaxfourier.search.coset import coset_points
+from jaxfourier.search.growth import grow
+from jaxfourier.search.km.answers import TILE, Answers, Weighted
+from jaxfourier.search.pool import Spectra
+from tests import brute
+
+N, KEY = 96, jax.random.key(0)
+HELD = {(3, 31): 0.5, (3, 32): 0.4, (3, 64): 0.3, (3, 10, 11, 12): 0.2}
+GROW = jax.jit(grow)
+
+
+def on_cosets(terms):
+    cosets = jax.random.bits(KEY, (N, 4), jnp.uint32)
+    table = [brute.coefficients(brute.evaluate(terms, np.asarray(coset_points(c, 0, TILE).signs()))) for c in cosets.T]
+    return Spectra(cosets, jnp.float32(np.stack(table)), jnp.int32(TILE))
+
+
+def on_uniform_points(terms):
+    points = Points.uniform(KEY, N, TILE)
+    labels = jnp.float32(brute.evaluate(terms, np.asarray(points.signs())))
+    answers = Answers.empty(N, TILE).add(points, labels, TILE, True)
+    return Weighted(answers, answers.labels / TILE)
+
+
+def grown(scorer, residual, decoded=(), n=N, least=0.0):
+    p, none = jf.Polynomial.from_dict(N, HELD), zero(N, 64)
+    held = jax.tree.map(lambda a, b: a.at[: len(b)].set(b), none, keep_largest(p, len(HELD)))
+    noise, decoded = np.linalg.norm(list(residual.values())) / 24, from_tuples(N, [decoded])
+    new = GROW(np.uint32(1), scorer(residual), np.int32(n), held, np.int32(len(HELD)), decoded, noise, least)
+    return {s: size for s, size in zip(to_tuples(np.asarray(new.sets)), new.sizes.tolist(), strict=True) if size}
+
+
+@pytest.mark.parametrize("scorer", [on_cosets, on_uniform_points])
+@pytest.mark.parametrize(
+    "reachable",
+    [(95,), (3, 31, 90), (32,), (3, 31, 64, 80), (3, 10, 12, 31, 32, 64)],
+    ids=["alone", "one more", "one fewer", "a detour", "within the junta"],
+)
+def test_growth_finds_what_is_near_and_nothing_held_or_far(scorer, reachable):
+    residual = {reachable: -0.3, (3, 32): 0.3, (40, 50, 60, 70): 0.3}
+    assert grown(scorer, residual) == pytest.approx({reachable: 0.3}, abs=0.05)
+
+
+@pytest.mark.parametrize("scorer", [on_cosets, on_uniform_points])
+def test_a_decoded_set_enters_even_with_one_wrong_bit(scorer):
+    far = (40, 50, 60, 70)
+    assert list(grown(scorer, {far: 0.3}, far)) == list(grown(scorer, {far: 0.3}, far[:3])) == [far]
+
+
+@pytest.mark.parametrize("scorer", [on_cosets, on_uniform_points])
+def test_small_sets_and_variables_beyond_n_stay_out(scorer):
+    assert list(grown(scorer, {(5,): 0.3, (6,): 0.15, (80,): 0.3}, n=70, least=0.22)) == [(5,)]
