@@ -138,8 +138,8 @@ def tuned_boosting(seeds: int, data: Path) -> Iterator[Row]:
 
     samples, runs = _load(data / "landscapes/Poelwijk2019.csv"), []
     x, y = samples.x, samples.y
-    boosting = GradientBoostingRegressor(n_estimators=300, learning_rate=0.03, subsample=0.6, random_state=0)
-    grid = {"max_depth": [5, 8], "min_samples_leaf": [2, 5], "max_features": [0.6, 1.0]}
+    boosting = GradientBoostingRegressor(n_estimators=300, learning_rate=0.03, random_state=0)
+    grid = {"max_depth": [8, 13], "min_samples_leaf": [3, 6], "subsample": [0.4, 0.7]}
     for seed in range(min(seeds, _REVIEW_SEEDS)):
         train, test = np.split(np.random.default_rng(seed).permutation(len(y)), [round(0.05 * len(y))])
         fit, peer = jf.regress(jax.random.key(seed), x[train], y[train]), GridSearchCV(boosting, grid, cv=3)
