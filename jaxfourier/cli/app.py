@@ -1,5 +1,6 @@
 """The list of commands, and what happens to bad input."""
 
+import gc
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -51,6 +52,8 @@ def _begin(
 
 
 def main() -> None:
+    gc.freeze()  # or each collection, and the exit, would go through all that was imported
+    gc.set_threshold(100_000)
     try:
         app(prog_name="jaxfourier")
     except ValueError as error:

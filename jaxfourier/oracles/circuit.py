@@ -18,7 +18,8 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import signs, spread, unpack
 from jaxfourier.oracles.base import Oracle
 
-_WIDEST_STEP = 256
+# Gates in one step, and in all. So few sizes let most outputs share a compiled program.
+_NARROW, _WIDE, _FEWEST_SLOTS = 8, 64, 2048
 _INPUTS_PER_PASS = 2048
 _WORDS_IN_FLIGHT = 1 << 22  # wires times words simulated at once: 16 MB
 
@@ -99,7 +100,7 @@ class Circuit:
         def renumber(literals: np.ndarray) -> np.ndarray:
             return 2 * wire[literals >> 1] + (literals & 1)
 
-        gates = np.zeros((power_above(steps) * width, 2), np.int32)
+        gates = np.zeros((_padded(steps * width), 2), np.int32)
         gates[slots] = renumber(self.gates[cone])
         return CircuitOracle(
             jnp.asarray(gates.reshape(-1, width, 2).swapaxes(1, 2)),
@@ -118,10 +119,15 @@ class Circuit:
         return np.asarray(level)[wires]
 
 
+def _padded(slots: int) -> int:
+    """A power of four times the fewest."""
+    return _FEWEST_SLOTS * power_above((slots / _FEWEST_SLOTS) ** 0.5) ** 2
+
+
 def _schedule(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
     """A slot for each gate, the number of steps and their width. No step mixes two levels."""
     counts = np.bincount(levels)
-    width = min(power_above(len(levels) / max(len(counts), 1)), _WIDEST_STEP)
+    width = _WIDE if len(levels) > _WIDE * len(counts) else _NARROW
     steps = -(-counts // width)
     padding_before = np.cumsum(steps * width - counts) - (steps * width - counts)
     slots = np.empty_like(levels)
