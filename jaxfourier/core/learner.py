@@ -55,6 +55,7 @@ class Phase:
     ask: Callable[[Any, Any, Array], Any] | None = None
     tell: Callable[[Any, Any, Any, Batch], Any] | None = None
     into: str = ""
+    repeats: bool = False  # often, with no queries between
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,12 @@ import jax
 from jax.extend.core import get_opaque_trace_state
 
 # Between the kernels a piece is small, so on a CPU compiling it costs far more than running it.
-_QUICK_COMPILING = {"xla_backend_optimization_level": 1, "xla_cpu_use_fusion_emitters": False}
+# Waking a second thread for it costs more than it saves, too. The kernels use threads where those pay.
+_QUICK_COMPILING = {
+    "xla_backend_optimization_level": 1,
+    "xla_cpu_use_fusion_emitters": False,
+    "xla_disable_hlo_passes": "cpu-parallel-task-assigner",
+}
 
 
 def is_tracing() -> bool:

@@ -22,6 +22,9 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
 from jaxfourier.core.watching import watcher
 
+_CHEAP_COPY = 1 << 19  # bytes
+_BYTES_PER_CALL = 1 << 23  # of state, times steps: well under a second, which Ctrl-C has to wait
+
 
 def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: int, bound: Bound = None) -> Any:
     """The learner's result. A bad label raises on the host, and gives the status `BAD_ORACLE` in a trace."""
@@ -39,21 +42,40 @@ def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: in
         learner, state = learner.make_room(state, name, count)
         answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
         budget = Budget(np.float32(asker.queries), np.int32(min(max_queries - asker.queries, LARGEST_REQUEST)))
-        state, request = program(phase.step)(learner, answered, budget)
+        state, request = program(_steps, static=2)(learner, name, answered, budget)
         watch.best_so_far = result
         watch.on_step(state)
     return result()
 
 
+def _steps(learner: Learner, name: str, state: Any, budget: Budget) -> tuple[Any, Request]:
+    """A phase's step, and a few more if it follows itself with no queries. A call costs as much as a small step."""
+    phase, again = learner.phases[name], learner.request(name)
+    most = _BYTES_PER_CALL // _bytes(state)
+    if most < 2 or not phase.repeats:
+        return phase.step(learner, state, budget)
+    return jax.lax.while_loop(
+        lambda now: (now[1] == again).all() & (now[2] < most),
+        lambda now: (*phase.step(learner, now[0], budget), now[2] + 1),
+        (state, again, 0),
+    )[:2]
+
+
 def _gather(learner: Learner, phase: Phase, state: Any, count: int, asker: Asker) -> Any:
-    # `tell` works in place, on a copy, so that `state` is still whole if the run is stopped.
-    gathered = jax.device_put(getattr(state, phase.into), may_alias=False)
+    gathered = getattr(state, phase.into)
+    in_place = _bytes(gathered) > _CHEAP_COPY
+    if in_place:  # on a copy, so that `state` is still whole if the run is stopped
+        gathered = jax.device_put(gathered, may_alias=False)
     for first in range(0, count, learner.batch):
         live = min(count - first, learner.batch)
         points = program(phase.ask)(learner, state, np.int32(first))
         batch = Batch(np.int32(first), np.int32(live), points, asker.ask(points, live, learner.grain))
-        gathered = program(phase.tell, donate=(2,))(learner, state, gathered, batch)
+        gathered = program(phase.tell, donate=(2,) * in_place)(learner, state, gathered, batch)
     return replace(state, **{phase.into: gathered})
+
+
+def _bytes(tree: Any) -> int:
+    return sum(leaf.size * leaf.dtype.itemsize for leaf in jax.tree.leaves(tree))
 
 
 @pytree

@@ -45,7 +45,8 @@ def projected_step(
 ) -> tuple[Array, Any]:
     """`P <- proj(P - eta * g)`, where `optimizer` turns g into the move and proj is onto the L1 ball of radius t."""
     move, memory = optimizer.update(gradient, memory, coefficients)
-    return project_l1(optax.apply_updates(coefficients, move), t), memory
+    moved = optax.apply_updates(coefficients, move)
+    return jax.lax.cond(jnp.abs(moved).sum() <= t, lambda: moved, lambda: project_l1(moved, t)), memory
 
 
 def _on_rows(operation: Callable[[Array, Array], Array], c: Any, name: str, amount: Any) -> Any:

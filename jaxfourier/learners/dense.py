@@ -80,4 +80,4 @@ class Dense(Method):
         state = self.note(state, budget, bounds.loss, count_nonzero(iterate.coefficients))
         return state, jnp.where(done | (state.steps == self.step_limit), self.request("round"), self.request("fit"))
 
-    phases: ClassVar = {"fit": Phase(_fit, cube_points, add_to_table, "answers"), **Method.ending}
+    phases: ClassVar = {"fit": Phase(_fit, cube_points, add_to_table, "answers", repeats=True), **Method.ending}

@@ -161,7 +161,7 @@ class Proving(Method):
 
 _BOUNDING = {
     "coset": Phase(Proving._begin_solving, Proving._coset_points, Proving._add_labels, "proof"),
-    "solve": Phase(Proving._solve),
+    "solve": Phase(Proving._solve, repeats=True),
     "bound": Phase(Proving._bound),
 }
 

@@ -109,8 +109,7 @@ def query_learn(
         points, samples = max(points, budget), min(samples_for_interval(eps, delta / 1000), budget // 2 // WORD * WORD)
     samples = min(round_up(samples, WORD), MOST_SAMPLES)
     learner = QueryLearner.sized(oracle.n, points, None, is_tracing(), most_samples=power_above(samples))
-    numbers: Any = *np.float32([max(theta, FINEST_THETA), delta, 1]), np.int32(oracle.n), np.int32(samples)
-    goal = Goal(*numbers), np.float32(eps), np.bool(leaves is None and terms is None)
+    goal = Goal.of(max(theta, FINEST_THETA), delta, 1, oracle.n, samples), np.float32(eps), not (leaves or terms)
     return run(
         learner, oracle, check_key(key), goal, learner.largest_coset + samples if max_queries is None else budget
     )
@@ -136,7 +135,9 @@ class QueryLearner(Search):
 
     def start(self, key: Array, goal: Any) -> tuple[State, Request]:
         (state, request), unknown = super().start(key, goal[0]), Measured.unproved(jnp.float32(0.5), jnp.float32(1))
-        testing = Testing(own_key(key, 2), *goal[1:], jnp.int32(0), Tally.empty(), unknown, state.status, request)
+        testing = Testing(
+            own_key(key, 2), goal[1], jnp.bool(goal[2]), jnp.int32(0), Tally.empty(), unknown, state.status, request
+        )
         return replace(state, testing=testing), request
 
     def goal_of(self, state: State) -> Any:

@@ -160,7 +160,8 @@ class Sparse(Method):
         on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
         multiplier = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
         unheld = spectra.without(hashes, slope)
-        new = grow(own.seed, unheld, goal.n, held, terms, own.decoded, noise, multiplier + eps / (2 * goal.t))
+        least, searching = multiplier + eps / (2 * goal.t), width == TUNING.widest
+        new = grow(own.seed, unheld, goal.n, held, terms, own.decoded, noise, least, detour=searching)
         sets = held.sets.at[(terms + jnp.arange(len(new.sets))).astype(jnp.uint32)].set(new.sets, mode="drop")
         live = jnp.minimum(terms + count_nonzero(new.sizes), self.capacity)
 
@@ -204,7 +205,7 @@ class Sparse(Method):
         return replace(state, own=own, answers=replace(state.answers, moved=moved * 0)), self.request("fit")
 
     phases: ClassVar = {
-        "fit": Phase(_fit, _pool_points, _add_to_pool, "answers"),
+        "fit": Phase(_fit, _pool_points, _add_to_pool, "answers", repeats=True),
         "decode": Phase(_decode, _moved_points, _add_moves, "answers"),
         **Method.ending,
     }

@@ -132,7 +132,7 @@ class Textbook(Method):
         table = jnp.zeros(search.buckets if search else 1 << self.n, jnp.float32)
         p = zero(self.n, self.capacity) if self.search else from_spectrum(table)
         holdout = None if self.knows_table else Points.uniform(holdout_key, self.n, self._holdout_room)
-        rounds = search and search.blank()
+        rounds = search.blank() if search else None
         none = zero(self.n, search.rounds * search.capacity if search else 1)
         memory, rating = self.optimizer.init(p.coefficients), jnp.float32([0, 1, jnp.inf])
         own = Own(key, p, memory, holdout, p, rating, rounds, (none.sets, jnp.int32(0)), jnp.int32(0), table)
@@ -279,7 +279,7 @@ class Textbook(Method):
 _HOLDOUT = {"holdout": Phase(Textbook._begin, Textbook._holdout_points, Textbook._add_to_holdout, "answers")}
 _CUBE = {
     "cube": Phase(Textbook._read_cube, cube_points, Textbook._add_to_table, "answers"),
-    "step": Phase(Textbook._step_on_cube),
+    "step": Phase(Textbook._step_on_cube, repeats=True),
 }
 _HASHING = {
     "hash": Phase(Textbook._read_coset, Textbook._coset_points, Textbook._add_to_table, "answers"),

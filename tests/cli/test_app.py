@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -40,7 +41,7 @@ def test_a_terminal_shows_progress_and_gets_the_same_result(run, monkeypatch):
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     watched = run(*arguments)
-    assert "step 1" in watched[2] and quiet[2] == "" and watched[1] == quiet[1]
+    assert re.search(r"step \d+: loss", watched[2]) and quiet[2] == "" and watched[1] == quiet[1]
 
 
 @pytest.mark.parametrize(

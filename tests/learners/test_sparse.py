@@ -163,7 +163,7 @@ def test_a_python_oracle_on_a_budget_is_counted_cut_short_and_watched():
         fit = jf.agnostic_learn(KEY, f, t=16, eps=EPS, plan=plan)
     assert fit.queries == sum(asked) <= 25_000
     assert fit.status == jf.Status.BUDGET_SPENT and fit.error < 0.2
-    assert sorted(set(steps)) == list(range(1, fit.steps + 1))
+    assert steps == sorted(steps) and steps[0] < steps[-1] == fit.steps
 
     class Unplugged(Exception):
         pass

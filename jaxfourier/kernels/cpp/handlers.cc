@@ -120,7 +120,11 @@ ffi::Error XorRows(Words sets, Int live, Words rows, Out<Words> out) {
   const Characters chi = characters(sets, live, rows);
   u32* words = out->typed_data();
   vectorised([&](auto) {
-    for (i64 k = 0; k < chi.live; ++k) chi.of_set(k, 0, chi.words, words + k * chi.words);
+    for (i64 k = 0; k < chi.live; ++k) {
+      // A pool's hashes have a width that is known here, and take one instruction for each member.
+      if (chi.words == kCosets) chi.of_set(k, 0, kCosets, words + k * kCosets);
+      else chi.of_set(k, 0, chi.words, words + k * chi.words);
+    }
   });
   std::fill(words + chi.live * chi.words, words + elements(*out), 0u);
   return ffi::Error::Success();

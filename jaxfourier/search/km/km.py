@@ -76,8 +76,7 @@ def km(
         )
     budget = _CEILING if max_queries is None else check_budget(max_queries)
     key, n, coset = check_key(key), oracle.n, _COSET_POINTS / share**2
-    cube, numbers = 1 << min(n, 64), (np.float32(share), np.float32(delta), np.float32(bound), np.int32(n), np.int32(0))
-    goal = Goal(*numbers)  # type: ignore[arg-type]
+    cube, goal = 1 << min(n, 64), Goal.of(share, delta, bound, n)
     if cube <= min(_SMALL_CUBE, budget):
         wanted = passes_needed(n, share, float(delta)) if oracle.random else 1
         passes = min(wanted, budget // cube, EXACT_SUM, LARGEST_REQUEST // cube)

@@ -112,7 +112,7 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
 
 def _by_count(answers: Answers, ends: tuple[float, float]) -> Array:
     return jnp.interp(
-        answers.count.astype(jnp.float32), np.float32([TUNING.few_answers, TUNING.many_answers]), np.float32(ends)
+        answers.count.astype(jnp.float32), *np.array([[TUNING.few_answers, TUNING.many_answers], ends], "f4")
     )
 
 

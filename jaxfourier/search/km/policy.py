@@ -67,6 +67,10 @@ class Goal:
     n: Int32[Array, ""]
     reserve: Int32[Array, ""]  # queries that the search must leave
 
+    @staticmethod
+    def of(theta: float, delta: float, bound: float, n: int, reserve: int = 0) -> "Goal":
+        return Goal(*np.array([theta, delta, bound], "f4"), *np.array([n, reserve], "i4"))
+
 
 @pytree
 class Memory:
