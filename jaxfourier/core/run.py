@@ -12,7 +12,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Bool, UInt32
+from jaxtyping import Array, Bool, Int32, UInt32
 
 from jaxfourier.core.asking import ALL_GOOD, Asker, Bound, Source, answer
 from jaxfourier.core.counter import QueryCount
@@ -68,7 +68,7 @@ def _gather(learner: Learner, phase: Phase, state: Any, count: int, asker: Asker
         gathered = jax.device_put(gathered, may_alias=False)
     for first in range(0, count, learner.batch):
         live = min(count - first, learner.batch)
-        points = program(phase.ask)(learner, state, np.int32(first))
+        points = program(phase.ask)(learner, replace(state, **{phase.into: gathered}), np.int32(first))
         batch = Batch(np.int32(first), np.int32(live), points, asker.ask(points, live, learner.grain))
         gathered = program(phase.tell, donate=(2,) * in_place)(learner, state, gathered, batch)
     return replace(state, **{phase.into: gathered})
@@ -80,10 +80,11 @@ def _bytes(tree: Any) -> int:
 
 @pytree
 class Run:
-    """A traced run, between two phases."""
+    """A traced run, between two batches or steps."""
 
     state: Any
     request: Request
+    asked: Int32[Array, ""]  # of its points
     key: Array
     queries: QueryCount
     max_queries: QueryCount
@@ -92,40 +93,39 @@ class Run:
 
 
 def begin(learner: Learner, key: Array, goal: Any, max_queries: QueryCount) -> Run:
-    return Run(*learner.start(key, goal), key, QueryCount.of(0), max_queries, jnp.uint32(0), jnp.bool(False))
+    return Run(
+        *learner.start(key, goal), jnp.int32(0), key, QueryCount.of(0), max_queries, jnp.uint32(0), jnp.bool(False)
+    )
 
 
 def advance(learner: Learner, number: int, oracle: Source, bound: Bound, run: Run) -> Run:
     """Through one turn of the phase with this number."""
     if list(learner.phases.values())[number].ask:
-        run = gather(learner, number, functools.partial(answer, learner.grain, oracle, bound=bound), run)
+        label = functools.partial(answer, learner.grain, oracle, bound=bound)
+        ask = functools.partial(ask_batch, learner, number, label)
+        # Under `vmap`, runs that are in other phases come along, and must not lengthen the loop.
+        run = jax.lax.while_loop(
+            lambda run: _is_in_phase(number, run) & (run.asked < run.request[1]) & ~run.bad, ask, run
+        )
     return take_step(learner, number, run)
 
 
-def gather(learner: Learner, number: int, label: Callable[..., tuple[Array, Array]], run: Run) -> Run:
-    """Ask the points that the run wants. `label(points, count, key, call)` is as `answer`."""
+def ask_batch(learner: Learner, number: int, label: Callable[..., tuple[Array, Array]], run: Run) -> Run:
+    """`label(points, count, key, call)` is as `answer`."""
     phase, state = list(learner.phases.values())[number], run.state
-    # Under `vmap`, runs that are in other phases come along, and must not lengthen the loop.
-    count = jnp.where(run.request[0] == number, run.request[1], 0)
-
-    def ask_batch(carry: tuple[Any, ...]) -> tuple[Any, ...]:
-        first, gathered, calls, _ = carry
-        assert phase.ask and phase.tell
-        live, points = jnp.minimum(count - first, learner.batch), phase.ask(learner, state, first)
-        labels, place = label(points, live, run.key, calls)
-        batch = Batch(first, live, points, jnp.where(place == ALL_GOOD, labels, 0))  # no NaN may enter a loop
-        return first + live, phase.tell(learner, state, gathered, batch), calls + 1, place != ALL_GOOD
-
-    start = jnp.int32(0), getattr(state, phase.into), run.calls, run.bad
-    asked, gathered, calls, bad = jax.lax.while_loop(lambda c: (c[0] < count) & ~c[3], ask_batch, start)
-    state = replace(state, **{phase.into: gathered})
-    return replace(run, state=state, queries=run.queries.plus(asked), calls=calls, bad=bad)
+    assert phase.ask and phase.tell
+    live = jnp.where(run.bad, 0, jnp.minimum(run.request[1] - run.asked, learner.batch))
+    labels, place = label(points := phase.ask(learner, state, run.asked), live, run.key, run.calls)
+    batch = Batch(run.asked, live, points, jnp.where(place == ALL_GOOD, labels, 0))  # no NaN may enter a loop
+    state = replace(state, **{phase.into: phase.tell(learner, state, getattr(state, phase.into), batch)})
+    run = replace(run, state=state, asked=run.asked + live, queries=run.queries.plus(live), calls=run.calls + 1)
+    return replace(run, bad=run.bad | (place != ALL_GOOD))
 
 
 def take_step(learner: Learner, number: int, run: Run) -> Run:
     budget = Budget(run.queries.approximate(), run.queries.short_of(run.max_queries, LARGEST_REQUEST))
     state, request = list(learner.phases.values())[number].step(learner, run.state, budget)
-    return replace(run, state=state, request=jnp.where(run.bad, learner.request(None), request))
+    return replace(run, state=state, asked=jnp.int32(0), request=jnp.where(run.bad, learner.request(None), request))
 
 
 def conclude(learner: Learner, oracle: Source, run: Run) -> Any:

@@ -10,11 +10,10 @@ import numpy as np
 import optax
 from jaxtyping import Array, Float
 
+from jaxfourier import kernels
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.transform import as_floats
-
-_LONG, _GROUP = 2048, 16
 
 
 def shrink(c: Any, level: Any) -> Any:
@@ -73,40 +72,4 @@ def _shrink(c: Float[Array, "... terms"], level: Float[Array, "..."]) -> Array:
 
 @jax.jit
 def _project(c: Float[Array, "... terms"], radius: Float[Array, "..."]) -> Array:
-    radius = radius[..., None]
-    size = jnp.abs(c)
-    top = jax.lax.stop_gradient(size.max(-1, keepdims=True, initial=0))
-    # The level is at least top - radius. Measuring from there keeps large, near-equal values apart in float32.
-    height = jnp.where(top > radius, (size - top) + jax.lax.stop_gradient(radius), size)
-    level = _michelot_level(*jax.lax.stop_gradient((height, radius)))
-    # One more step, from the level reached, removes its rounding error and carries the derivative.
-    above = height - level
-    rest = _excess_per_term(above, radius)
-    shrunk = jnp.where(above > 0, jnp.sign(c) * jnp.maximum(above - rest, 0), 0)
-    inside = (level == 0) & (rest <= 0) & (top <= radius)
-    return jnp.where(inside, c, jnp.where(jnp.isfinite(top), shrunk, jnp.nan))
-
-
-def _excess_per_term(above: Array, radius: Array) -> Array:
-    survivors = jnp.maximum(above, 0)
-    count = jnp.sign(survivors).sum(-1, keepdims=True)  # XLA sums this four times faster than a comparison
-    return (survivors.sum(-1, keepdims=True) - radius) / jnp.maximum(count, 1)
-
-
-def _michelot_level(height: Array, radius: Array) -> Array:
-    """Raise the level by the excess per surviving term until it stops rising. No sort is needed."""
-
-    def rise(state: tuple[Array, Array]) -> tuple[Array, Array]:
-        level, _ = state
-        higher = level + _excess_per_term(height - level, radius)
-        rising = higher > level * (1 + 4 * jnp.finfo(level.dtype).eps)
-        return jnp.where(rising, higher, level), rising.any()
-
-    *rows, length = height.shape
-    if length > _LONG:
-        # Leaving terms out can only lower the level, so the tallest of each group give a safe head start.
-        groups = height[..., : length // _GROUP * _GROUP].reshape(*rows, length // _GROUP, _GROUP)
-        start = _michelot_level(groups.max(-1), radius)
-    else:
-        start = jnp.zeros((*rows, 1), height.dtype)
-    return jax.lax.while_loop(lambda state: state[1], rise, (start, jnp.bool(True)))[0]
+    return kernels.project(c, radius)

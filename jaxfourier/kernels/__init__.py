@@ -28,3 +28,5 @@ largest = Kernel(plain.largest, lambda values, _, count: _sizes_and_places(*valu
 xor_rows = Kernel(plain.xor_rows, lambda sets, _, rows, **__: Result((sets.shape[0], rows.shape[1]), jnp.uint32))
 evaluate = Kernel(plain.evaluate, lambda sets, live, rows, _: _floats(rows.shape[1] * WORD))
 correlate = Kernel(plain.correlate, lambda sets, *_: _floats(sets.shape[0]))
+project = Kernel(plain.project, lambda c, _: _floats(*c.shape))
+leaves_reached = Kernel(plain.leaves_reached, lambda *_, count: Result((count,), jnp.int32))

@@ -13,10 +13,11 @@ import jax.numpy as jnp
 from jax.extend.core import Primitive
 from jax.interpreters import ad, batching, mlir
 
-from jaxfourier.kernels import native
+from jaxfourier.kernels import gpu, native
 
 Implementation = Callable[..., Any]
 Axes = tuple[tuple[int | None, ...], ...]  # the `in_axes` of each enclosing `vmap`, innermost first
+KERNELS: dict[str, "Kernel"] = {}  # by the names of their primitives
 
 
 def are_allowed() -> bool:
@@ -30,6 +31,12 @@ def in_use() -> str:
     """`native`, `pallas` or `plain`, for the default device."""
     if are_allowed() and jax.default_backend() == "cpu" and native.library():
         return "native"
+    if (
+        are_allowed()
+        and gpu.is_default()
+        and any(gpu.is_sound(k.plain) for k in KERNELS.values() if k.name in gpu.SAMPLES)
+    ):
+        return "pallas"
     return "plain"
 
 
@@ -42,13 +49,13 @@ class Kernel:
     def __init__(self, plain: Implementation, results: Callable[..., Any]) -> None:
         self.name, self.plain, self.results = plain.__name__, plain, results
         self.primitive = primitive = Primitive(f"jaxfourier_{self.name}")
-        primitive.multiple_results = True
-        primitive.def_impl(lambda *arrays, **params: _mapped(plain, **params)(*arrays))
+        primitive.multiple_results, KERNELS[primitive.name] = True, self
+        primitive.def_impl(lambda *arrays, **params: mapped(plain, **params)(*arrays))
         primitive.def_abstract_eval(self._shapes)
         batching.primitive_batchers[primitive] = self._batch
         ad.primitive_jvps[primitive] = self._jvp
-        mlir.register_lowering(primitive, functools.partial(self._lower, lambda: plain))
-        mlir.register_lowering(primitive, functools.partial(self._lower, self._on_cpu), platform="cpu")
+        for platform, implementation in (None, plain), ("cpu", self._on_cpu), ("cuda", self.on_gpu):
+            mlir.register_lowering(primitive, functools.partial(self._lower, implementation), platform=platform)
 
     def __call__(self, *arrays: Any, **sizes: Any) -> Any:
         arrays = tuple(
@@ -65,8 +72,11 @@ class Kernel:
     def native(self, *arrays: Any, **sizes: Any) -> Any:
         return native.call(self.name, self.results(*arrays, **sizes))(*arrays)
 
-    def _on_cpu(self) -> Implementation:
-        return self.native if native.library() else self.plain
+    def _on_cpu(self, *arrays: Any, **sizes: Any) -> Any:
+        return (self.native if self.name in native.NAMES and native.library() else self.plain)(*arrays, **sizes)
+
+    def on_gpu(self, *arrays: Any, **sizes: Any) -> Any:
+        return (gpu.kernel_for(self.plain, *arrays, **sizes) or self.plain)(*arrays, **sizes)
 
     def _shapes(self, *types: Any, axes: Axes, sizes: Any) -> list[Any]:
         shapes, lead = [t.shape for t in types], []
@@ -84,14 +94,14 @@ class Kernel:
         return outputs, [0] * len(outputs)
 
     def _jvp(self, primals: Any, tangents: Any, **params: Any) -> Any:
-        return jax.jvp(_mapped(self.plain, **params), list(primals), list(map(ad.instantiate_zeros, tangents)))
+        return jax.jvp(mapped(self.plain, **params), list(primals), list(map(ad.instantiate_zeros, tangents)))
 
-    def _lower(self, choose: Callable[[], Implementation], context: Any, *values: Any, **params: Any) -> Any:
+    def _lower(self, own: Implementation, context: Any, *values: Any, **params: Any) -> Any:
         module = context.module_context
         # An export must run where this library is not, and XLA cannot split a custom call among devices.
         alone = not module.lowering_parameters.for_export and getattr(module.axis_context, "num_devices", 0) == 1
-        implementation = choose() if alone and are_allowed() else self.plain
-        return mlir.lower_fun(_mapped(implementation, **params), multiple_results=True)(context, *values)
+        implementation = own if alone and are_allowed() else self.plain
+        return mlir.lower_fun(mapped(implementation, **params), multiple_results=True)(context, *values)
 
 
 class Transform(Kernel):
@@ -112,7 +122,7 @@ def _is_size(size: Any) -> bool:
     return isinstance(size, int) and size > 0
 
 
-def _mapped(implementation: Implementation, axes: Axes, sizes: Any) -> Implementation:
+def mapped(implementation: Implementation, axes: Axes, sizes: Any) -> Implementation:
     def function(*arrays: Any) -> list[Any]:
         return jax.tree.leaves(implementation(*arrays, **dict(sizes)))
 

@@ -6,7 +6,7 @@ Loops have traced lengths, so that a run pays for the terms and points that are 
 import functools
 import math
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -22,6 +22,7 @@ _CACHED = 1 << 18  # values that stay in a CPU's cache
 _SETS_PER_BLOCK, _WORDS_PER_BLOCK = 128, 64  # so many characters make _CACHED values
 _TILES, _SMALLEST_TILE = 32, 1024
 _HEAT = 8  # guesses first compete in heats of this many, which makes `top_k` as many times cheaper
+_LONG, _GROUP = 2048, 16  # a longer row is projected from a head start, which groups of this many give
 Count = Int32[Array, ""]
 Sets = UInt32[Array, "terms set_words"]
 Rows = UInt32[Array, "n words"]
@@ -124,6 +125,20 @@ def correlate(sets: Sets, live: Count, rows: Rows, values: Float[Array, " points
     start = jnp.zeros(blocks.shape[:2], values.dtype)
     sums = jax.lax.fori_loop(0, -(-live // blocks.shape[1]), fill_block, start).ravel()[: len(sets)]
     return jnp.where(jnp.arange(len(sets)) < live, sums, 0)
+
+
+def leaves_reached(
+    variable: Array, first_child: Array, rows: Rows, count: int, first: Any = 0
+) -> Int32[Array, " count"]:
+    """For each of `count` points, its leaf of a tree. A leaf's variable is negative, and a 1 takes the next child."""
+    point = jnp.minimum(first + jax.lax.iota(jnp.int32, count), max(rows.shape[1] * WORD - 1, 0))
+
+    def descend(node: Array) -> Array:
+        read = variable[node]
+        bit = rows[jnp.maximum(read, 0), point >> 5] >> (point & (WORD - 1)).astype(jnp.uint32) & 1
+        return jnp.where(read < 0, node, first_child[node] + bit.astype(jnp.int32))
+
+    return jax.lax.while_loop(lambda node: variable[node].max(initial=-1) >= 0, descend, jnp.zeros(count, jnp.int32))
 
 
 def largest(values: Float[Array, "... length"], live: Count, count: int) -> tuple[Array, Array]:
@@ -275,3 +290,44 @@ def best_scores(
 
     none = jnp.zeros(count, jnp.float32), jnp.zeros(count, jnp.int32)
     return jax.lax.fori_loop(jnp.int32(0), -(-jnp.asarray(rights, jnp.int32) // each), keep_best, none)
+
+
+def project(c: Float[Array, "... terms"], radius: Float[Array, "..."]) -> Array:
+    """Each row onto the L1 ball of its radius."""
+    radius = radius[..., None]
+    size = jnp.abs(c)
+    top = jax.lax.stop_gradient(size.max(-1, keepdims=True, initial=0))
+    # The level is at least top - radius. Measuring from there keeps large, near-equal values apart in float32.
+    height = jnp.where(top > radius, (size - top) + jax.lax.stop_gradient(radius), size)
+    level = _michelot_level(*jax.lax.stop_gradient((height, radius)))
+    # One more step, from the level reached, removes its rounding error and carries the derivative.
+    above = height - level
+    rest = _excess_per_term(above, radius)
+    shrunk = jnp.where(above > 0, jnp.sign(c) * jnp.maximum(above - rest, 0), 0)
+    inside = (level == 0) & (rest <= 0) & (top <= radius)
+    return jnp.where(inside, c, jnp.where(jnp.isfinite(top), shrunk, jnp.nan))
+
+
+def _excess_per_term(above: Array, radius: Array) -> Array:
+    survivors = jnp.maximum(above, 0)
+    count = jnp.sign(survivors).sum(-1, keepdims=True)  # XLA sums this four times faster than a comparison
+    return (survivors.sum(-1, keepdims=True) - radius) / jnp.maximum(count, 1)
+
+
+def _michelot_level(height: Array, radius: Array) -> Array:
+    """Raise the level by the excess per surviving term until it stops rising. No sort is needed."""
+
+    def rise(state: tuple[Array, Array]) -> tuple[Array, Array]:
+        level, _ = state
+        higher = level + _excess_per_term(height - level, radius)
+        rising = higher > level * (1 + 4 * jnp.finfo(level.dtype).eps)
+        return jnp.where(rising, higher, level), rising.astype(jnp.int32).max() > 0
+
+    *rows, length = height.shape
+    if length > _LONG:
+        # Leaving terms out can only lower the level, so the tallest of each group give a safe head start.
+        groups = height[..., : length // _GROUP * _GROUP].reshape(*rows, length // _GROUP, _GROUP)
+        start = _michelot_level(groups.max(-1), radius)
+    else:
+        start = jnp.zeros((*rows, 1), height.dtype)
+    return jax.lax.while_loop(lambda state: state[1], rise, (start, jnp.bool(True)))[0]

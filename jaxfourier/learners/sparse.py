@@ -4,6 +4,7 @@ A step is `P <- proj(P - eta * g)` on the sets held, then growth, which takes th
 the gradient `clip((P - y) / w, -1, 1)` of the Huber loss of width w, which becomes `sgn(P - y)` as w shrinks.
 """
 
+import functools
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -24,7 +25,7 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero
 from jaxfourier.fourier.projection import projected_step
 from jaxfourier.fourier.sets import Sets
-from jaxfourier.kernels import COSETS
+from jaxfourier.kernels import COSETS, Kernel
 from jaxfourier.kernels.bits import WORD, scramble
 from jaxfourier.kernels.plain import Hashes, fold_tiles, huber_gradient
 from jaxfourier.learners import policy
@@ -114,8 +115,7 @@ class Sparse(Method):
         return replace(state, own=own), possible
 
     def _pool_points(self, state: State, first: Array) -> Points:
-        pool = state.answers.pool
-        return replace(pool, size=pool.size + first // COSETS).next_points(self.batch, self.grain)
+        return state.answers.pool.next_points(self.batch, self.grain)
 
     def _add_to_pool(self, state: State, answers: Answers, batch: Batch) -> Answers:
         return replace(answers, pool=answers.pool.add(batch, self.grain))
@@ -215,12 +215,20 @@ def descend(pool: Pool, hashes: Hashes, coefficients: Array, live: Array, width:
     """Projected gradient steps on the first `live` coefficients. Momentum starts afresh, as slots change sets."""
     # The characters are nearly orthonormal on the pool; this is about the top of their Gram spectrum.
     stiffness = (1.1 + jnp.sqrt(live.astype(jnp.float32) / pool.samples)) ** 2
-    optimizer = optax.sgd(width / stiffness, momentum=TUNING.momentum, nesterov=True)
+    steps = jnp.where(live == 0, 0, jnp.where(width < TUNING.widest, 2, 1) * TUNING.fit_steps).astype(jnp.int32)
+    return descent(
+        hashes, coefficients, live, pool.labels, pool.size, width, t, width / stiffness, TUNING.momentum, steps
+    )
+
+
+@functools.partial(Kernel, results=lambda _, coefficients, *__: coefficients)  # a GPU takes all the steps on the chip
+def descent(hashes: Hashes, start: Array, live: Array, labels: Array, size: Array, width: Array, *rule: Array) -> Array:
+    t, step_size, momentum, steps = rule
+    optimizer = optax.sgd(step_size, momentum=momentum, nesterov=True)
 
     def step(_: Array, state: tuple[Array, Any]) -> tuple[Array, Any]:
         coefficients, memory = state
-        g = kernels.coset_gradient(hashes, coefficients, live, pool.labels, pool.size, width)
+        g = kernels.coset_gradient(hashes, coefficients, live, labels, size, width)
         return projected_step(optimizer, memory, coefficients, g, t)
 
-    steps = jnp.where(live == 0, 0, jnp.where(width < TUNING.widest, 2, 1) * TUNING.fit_steps).astype(jnp.int32)
-    return jax.lax.fori_loop(jnp.int32(0), steps, step, (coefficients, optimizer.init(coefficients)))[0]
+    return jax.lax.fori_loop(jnp.int32(0), steps, step, (start, optimizer.init(start)))[0]

@@ -8,10 +8,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32
 
+from jaxfourier import kernels
 from jaxfourier.core.checks import check_integer, check_key, check_n
 from jaxfourier.core.pytree import is_readable, pytree, static
 from jaxfourier.fourier.points import Points
-from jaxfourier.kernels.bits import WORD, signs
+from jaxfourier.kernels.bits import signs
 from jaxfourier.oracles.base import Oracle
 
 LEAF = -1
@@ -50,15 +51,7 @@ class DecisionTree(Oracle):
 
     @jax.jit
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
-        point = jnp.arange(points.count, dtype=jnp.uint32)
-
-        def descend(node: Array) -> Array:
-            variable = self.variable[node]
-            bit = points.words[variable, point // WORD] >> point % WORD & 1
-            return jnp.where(variable == LEAF, node, self.first_child[node] + bit.astype(jnp.int32))
-
-        root = jnp.zeros(points.count, jnp.int32)
-        return self.value[jax.lax.while_loop(lambda node: (self.variable[node] != LEAF).any(), descend, root)]
+        return self.value[kernels.leaves_reached(self.variable, self.first_child, points.words, count=points.count)]
 
     def __repr__(self) -> str:
         return f"DecisionTree(n={self.n}, leaves={self.leaves})"

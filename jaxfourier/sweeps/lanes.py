@@ -26,18 +26,20 @@ _UNKNOWN_MEMORY = 2 << 30  # bytes, for a CPU's thread, and for a device that do
 # A step's working space: a fixed part for scoring guesses, and a multiple of the state. See the H100 model.
 _WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
 _LADDER = 4  # between the widths of segments, each of which is compiled apart
-_NARROWEST = 16  # below this, launching kernels is all of the cost
-_FULL_ENOUGH = 0.8  # of a segment's width; with fewer, the next width down takes some and the others wait
+_NARROWEST = 64  # below this, launching kernels is most of the cost
+_FULL_ENOUGH = 0.6  # of a segment's width; with fewer, the next width down takes some and the others wait
+_ASKING_FIRST = 4  # a step costs about so many batches, and lanes that have asked can join the next one
+_CPU_BATCHES = 64  # in a segment, so that Ctrl-C never waits long
 _begin = jax.jit(begin, static_argnums=0)  # only for its shapes, which it remembers
 Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
 
 
 class Lanes:
-    """A store, and what the host knows of each lane: its run, the work that it wants, and for how many points."""
+    """A store, and what the host knows of each lane: its run, the work that it wants, and for how many batches."""
 
     def __init__(self, shape: Shape, size: int) -> None:
         self.shape, self.store = shape, Row()
-        self.runs, self.work, self.points = np.zeros(size, int), np.full(size, START), np.zeros(size, int)
+        self.runs, self.work, self.batches = np.zeros(size, int), np.full(size, START), np.zeros(size, int)
         widths = (size // _LADDER**rung for rung in range(size.bit_length() if shape.side_by_side else 1))
         self.widths = [width for width in widths if width == size or width >= _NARROWEST]
 
@@ -46,11 +48,15 @@ class Lanes:
         kinds, counts = np.unique(self.work[(self.work != START) | may_start], return_counts=True)
         if not len(kinds):
             return None
-        work = int(kinds[counts.argmax()])
+        urgency = counts * np.where((kinds >= 0) & (kinds % 2 == 0), _ASKING_FIRST, 1)
+        if self.shape.side_by_side and not may_start:  # no run needs their lanes, so those that are ending wait for all
+            ending = (kinds == FINISH) | (kinds >= 2 * list(self.shape.learner.phases).index("round"))
+            urgency += np.where(ending, 0, urgency.max())
+        work = int(kinds[urgency.argmax()])
         lanes = np.flatnonzero(self.work == work)
         width = next((width for width in self.widths if len(lanes) >= _FULL_ENOUGH * width), self.widths[-1])
-        # Asking lasts as long as the longest request, so like requests go together.
-        return work, lanes[np.argsort(-self.points[lanes], kind="stable")[:width]]
+        # Those with most left to ask go first, and together.
+        return work, lanes[np.argsort(-self.batches[lanes], kind="stable")[:width]]
 
     def call(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> Any:
         """One segment, and its report of each lane. `own` has a row for each."""
@@ -71,7 +77,7 @@ class Lanes:
         return program(segments.segment, donate=(1,))(piece, *arguments)
 
     def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> None:
-        self.work[lanes], self.points[lanes] = self.call(piece, lanes, shared, own).T
+        self.work[lanes], self.batches[lanes] = self.call(piece, lanes, shared, own).T
 
     def take_out(self, lane: int) -> tuple[Run, Row]:
         self.work[lane] = START
@@ -80,7 +86,7 @@ class Lanes:
     def put_in(self, lane: int, number: int, run: Run, oracle: Row) -> None:
         put = program(segments.put_in, 2, donate=(2,))
         self.store, wants = put(self.shape, len(self.work), self.store, np.int32(lane), run, oracle)
-        self.runs[lane], (self.work[lane], self.points[lane]) = number, np.asarray(wants)
+        self.runs[lane], (self.work[lane], self.batches[lane]) = number, np.asarray(wants)
 
 
 class Scheduler:
@@ -124,7 +130,8 @@ class Scheduler:
             elif work % 2:
                 lanes.advance(Piece(segments.step, shape, (work // 2,)), chosen)
             else:
-                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, group.target)
+                batches = np.int32(lanes.batches[chosen].min() if shape.side_by_side else _CPU_BATCHES)
+                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, (group.target, batches))
             yield finished
 
     def _finish(self, lanes: Lanes, chosen: np.ndarray) -> Finished:

@@ -1,12 +1,12 @@
 """The compiled pieces of a sweep. Each takes the lanes that want one kind of work through that work.
 
 A store has a row for each lane: its run, and the arrays of its own oracle. After each piece, a lane says what it
-wants next, and how many points.
+wants next, and how many batches of points.
 """
 
 import functools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import jax
@@ -15,7 +15,7 @@ from jax import Array
 
 from jaxfourier.core.asking import ALL_GOOD, answer
 from jaxfourier.core.learner import END
-from jaxfourier.core.run import Run, begin, conclude, gather, take_step
+from jaxfourier.core.run import Run, ask_batch, begin, conclude, take_step
 from jaxfourier.kernels import COSETS
 from jaxfourier.learners.method import Method
 from jaxfourier.learners.proving import Proving
@@ -91,29 +91,22 @@ def start(shape: Shape, digest: str, _: Row, target: Target, own: Any) -> tuple[
     return shape.layout.pack(run) | Layout.of(ORACLE, arrays).pack(arrays), _wants(shape.learner, run)
 
 
-def ask(shape: Shape, digest: str, number: int, row: Row, target: Target, _: None) -> tuple[Row, Array]:
-    learner, old = shape.learner, shape.layout.unpack(row)
+def ask(shape: Shape, digest: str, number: int, row: Row, shared: tuple[Target, Array], _: None) -> tuple[Row, Array]:
+    """Side by side, the lanes take as many batches as all of them want."""
+    learner, old, (target, batches) = shape.learner, shape.layout.unpack(row), shared
     oracle = _oracle(target, old.key, row)
     label = functools.partial(_answer_all, learner, oracle)
     if not shape.side_by_side:
         label = functools.partial(answer, learner.grain, oracle, bound=None)
-    run = gather(learner, number, label, old)
-    run = replace(run, request=jnp.where(run.bad, learner.request(None), run.request.at[1].set(0)))
+    run = _repeated(shape, 2 * number, functools.partial(ask_batch, learner, number, label), batches, old)
     return shape.layout.pack(run, old), _wants(learner, run)
 
 
 def step(shape: Shape, number: int, row: Row, *_: None) -> tuple[Row, Array]:
-    learner, old = shape.learner, shape.layout.unpack(row)
-    if shape.side_by_side:
-        run = take_step(learner, number, old)
-    else:
-        turns = max(_BYTES_IN_A_SEGMENT // shape.layout.bytes, 1)
-        run, _ = jax.lax.while_loop(
-            lambda carry: (carry[1] < turns) & (_wants(learner, carry[0])[0] == 2 * number + 1),
-            lambda carry: (take_step(learner, number, carry[0]), carry[1] + 1),
-            (old, jnp.int32(0)),
-        )
-    return shape.layout.pack(run, old), _wants(learner, run)
+    once, old = functools.partial(take_step, shape.learner, number), shape.layout.unpack(row)
+    most = 1 if shape.side_by_side else _BYTES_IN_A_SEGMENT // shape.layout.bytes
+    run = _repeated(shape, 2 * number + 1, once, most, old) if most > 1 else once(old)
+    return shape.layout.pack(run, old), _wants(shape.learner, run)
 
 
 def finish(shape: Shape, digest: str, samples: int, whole: bool, row: Row, target: Target, _: None) -> tuple[Row, Any]:
@@ -143,12 +136,26 @@ def _blank(row: Row, size: int) -> Row:
     return {name: jnp.zeros((size, *array.shape), array.dtype) for name, array in row.items()}
 
 
+def _repeated(shape: Shape, work: int, once: Callable[[Run], Run], most: Array | int, run: Run) -> Run:
+    """A lane by itself stops when it wants other work. Side by side that would be a test that differs between lanes."""
+
+    def goes_on(carry: tuple[Run, Array]) -> Array:
+        return (
+            carry[1] < most if shape.side_by_side else (carry[1] < most) & (_wants(shape.learner, carry[0])[0] == work)
+        )
+
+    return jax.lax.while_loop(goes_on, lambda carry: (once(carry[0]), carry[1] + 1), (run, jnp.int32(0)))[0]
+
+
 def _wants(learner: Method, run: Run) -> Array:
-    number, count = run.request
-    work = jnp.where(number == END, FINISH, 2 * number + (count == 0))
+    number, count = run.request[0], run.request[1] - run.asked
+    work = 2 * number + (count == 0)
     for index, phase in enumerate(learner.phases):
-        work = jnp.where((number == index) & _lacks_room(learner, run.state, phase, count), MOVE, work)
-    return jnp.stack([work, count]).astype(jnp.int32)
+        work = jnp.where(
+            (number == index) & (run.asked == 0) & _lacks_room(learner, run.state, phase, count), MOVE, work
+        )
+    batches = -(-count // learner.batch)
+    return jnp.stack([jnp.where((number == END) | run.bad, FINISH, work), batches]).astype(jnp.int32)
 
 
 def _lacks_room(learner: Method, state: Any, phase: str, count: Array) -> Any:
