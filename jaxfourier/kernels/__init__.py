@@ -1,4 +1,4 @@
-"""The hot operations. `plain.py` defines each one; `cpp/` has it for a CPU, and `pallas.py` for an NVIDIA GPU."""
+"""The hot operations. `plain.py` defines each one; `cpp/` has it for a CPU, and `pallas/` for an NVIDIA GPU."""
 
 from typing import Any
 
