@@ -5,12 +5,24 @@ from pathlib import Path
 
 import jax
 
-from experiments.benchmarks import accelerator, circuits, kernels, learning, real_values, recovery, sweeps, trees
+from experiments.benchmarks import (
+    accelerator,
+    circuits,
+    h100,
+    kernels,
+    learning,
+    model,
+    real_values,
+    recovery,
+    sweeps,
+    trees,
+)
 from experiments.tables import show
 
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
 _NEED_DATA += "tuned-boosting", "real-tables", "table-trees"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
+_NEED_PACKAGES |= dict.fromkeys(["h100-kernels", "h100-model"], ("jax_cuda13_plugin",))
 
 
 def main() -> None:
@@ -30,6 +42,7 @@ def main() -> None:
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
         "sparse-sweep": sweeps.sparse_against_loop(),
+        "lanes": sweeps.lanes_against_alone(),
         "km": recovery.sparse_recovery(options.seeds),
         "qsft": recovery.qsft(options.seeds),
         "query-learn": recovery.unknown_size(options.seeds),
@@ -49,6 +62,8 @@ def main() -> None:
     }
     if jax.default_backend() != "cpu":
         sections |= {"copy": accelerator.transform_against_copy(), "throughput": accelerator.throughput()}
+    else:
+        sections |= {"h100-kernels": h100.compile_kernels(), "h100-model": model.against_marks()}
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(sections)}")
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, with {os.cpu_count()} CPU cores")

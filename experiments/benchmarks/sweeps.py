@@ -1,6 +1,7 @@
 """Sweeps beside the loops that one would write without them."""
 
 from collections.abc import Iterator
+from unittest.mock import patch
 
 import jax
 import numpy as np
@@ -9,6 +10,7 @@ import jaxfourier as jf
 from experiments.benchmarks.timing import warm_and_compile
 from experiments.tables import Row
 from experiments.targets import EPS, PLANTED, noisy_tree
+from jaxfourier.sweeps import workers
 
 
 def _butterflies(a: np.ndarray) -> np.ndarray:
@@ -66,3 +68,21 @@ def sparse_against_loop(runs: int = 48) -> Iterator[Row]:
         "times faster": looped / swept,
         "met (1)": swept <= looped,
     }
+
+
+def lanes_against_alone(runs: int = 128) -> Iterator[Row]:
+    """On one thread, so that the cores do not flatter the sweep. Side by side is an accelerator's way, on this CPU."""
+    target, keys = noisy_tree(64, 16, 0.1), [jax.random.key(seed) for seed in range(runs)]
+    problems = [(key, target(key)) for key in keys]
+    alone, _ = warm_and_compile(lambda: [jf.agnostic_learn(*problem, t=16, eps=EPS) for problem in problems], 3)
+    for way, side_by_side in ("one after another", False), ("side by side", True):
+        with patch.multiple(workers, usable_cores=lambda: 1, runs_side_by_side=lambda _, way=side_by_side: way):
+            swept, compiling = warm_and_compile(lambda: jf.sweep(target, seeds=range(runs), t=16, eps=EPS, lanes=64), 3)
+        yield {
+            "64 lanes": way,
+            "ms a run": 1e3 * swept / runs,
+            "compile, s": compiling,
+            "alone, ms": 1e3 * alone / runs,
+            "times one alone": swept / alone,
+            "met (1.25)": "not a CPU's way" if side_by_side else swept / alone <= 1.25,
+        }
