@@ -18,7 +18,7 @@ def _offer(best: tuple[Array, Array], sizes: Array, places: Array) -> tuple[Arra
     """The leaders, in no order, after these entries have challenged them. Of equals, the earlier place wins."""
     nowhere = np.iinfo(np.int32).max
 
-    def admit(state: tuple[Array, ...]) -> tuple[Array, ...]:
+    def admit(state: tuple[Array, Array, Array, Array]) -> tuple[Array, Array, Array, Array]:
         leaders, at, sizes, top = state
         place = jnp.where(sizes == top, places, nowhere).min()
         weakest = at == jnp.where(leaders == leaders.min(), at, -nowhere).max()
@@ -32,8 +32,8 @@ def _no_leaders(count: int, size: float) -> tuple[Array, Array]:
     return jnp.full(count, size, jnp.float32), -1 - indices(count)
 
 
-def _in_order(sizes: Array, places: Array, count: int) -> tuple[Array, Array]:
-    sizes, places = lax.sort((-sizes, jnp.maximum(places, 0)), num_keys=2)
+def _in_order(leaders: tuple[Array, Array], count: int) -> tuple[Array, Array]:
+    sizes, places = lax.sort((-leaders[0], jnp.maximum(leaders[1], 0)), num_keys=2)
     return -sizes[..., :count], places[..., :count]
 
 
@@ -63,7 +63,7 @@ def best_pairs(*arrays: Array, count: int, interpret: bool = False) -> tuple[Arr
         out_sizes[...], out_places[...] = lax.fori_loop(0, ceiling(guesses, _GUESSES), score, _no_leaders(slots, 0))
 
     results = Result((slots,), jnp.float32), Result((slots,), jnp.int32)
-    return _in_order(*launch(on_all, results, (1,), interpret, 8)(*map(jnp.ravel, arrays)), count)
+    return _in_order(launch(on_all, results, (1,), interpret, 8)(*map(jnp.ravel, arrays)), count)
 
 
 def largest(values: Array, live: Array, count: int, interpret: bool = False) -> tuple[Array, Array]:
@@ -83,5 +83,5 @@ def largest(values: Array, live: Array, count: int, interpret: bool = False) -> 
 
     results = Result((len(rows), slots), jnp.float32), Result((len(rows), slots), jnp.int32)
     found = launch(on_row, results, (len(rows),), interpret)(rows, live)
-    sizes, places = (a.reshape(*values.shape[:-1], count) for a in (_in_order(*found, count) if slots > 1 else found))
+    sizes, places = (a.reshape(*values.shape[:-1], count) for a in (_in_order(found, count) if slots > 1 else found))
     return sizes, places

@@ -63,8 +63,8 @@ def leaves_reached(variable: Array, first_child: Array, rows: Array, count: int,
     """The plain definition, where a block of points goes only as deep as it must."""
     blocks = -(-count // _THREADS)
 
-    def on_block(*refs: Any) -> None:
-        refs[-1][pl.program_id(0)] = plain.leaves_reached(*refs[:-1], _THREADS, pl.program_id(0) * _THREADS)
+    def on_block(variable: Any, first_child: Any, rows: Any, out: Any) -> None:
+        out[pl.program_id(0)] = plain.leaves_reached(variable, first_child, rows, _THREADS, pl.program_id(0) * _THREADS)
 
     result = Result((blocks, _THREADS), jnp.int32)
     return launch(on_block, result, (blocks,), interpret)(variable, first_child, rows).ravel()[:count]
