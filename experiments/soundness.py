@@ -15,6 +15,11 @@ from jax import Array
 
 import jaxfourier as jf
 from experiments.tables import Row, show
+from jaxfourier.trees.asking import Sampler
+from jaxfourier.trees.blocks import Layout
+from jaxfourier.trees.certify import Bound, certificate
+from jaxfourier.trees.cosets import Cosets
+from jaxfourier.trees.restrictions import Restriction
 
 N, SPOTS, DELTA, EPS = 70, 8, 0.05, 0.05
 SIZES, RATES = (1, 1, 2, 3, 4, 6, 8), (0.0, 0.1, 0.3)
@@ -63,6 +68,31 @@ def prove(key: Array, f: jf.Oracle, t: int) -> Any:
     return jf.agnostic_learn(key, f, t=t, eps=EPS, plan=_plan())
 
 
+def prove_tree(key: Array, f: jf.Oracle, t: int) -> Any:
+    return jf.fit_tree(key, f, t=t, eps=EPS, delta=DELTA, max_queries=150_000, prove=True)
+
+
+def _forced(choose: Callable[[np.ndarray, int], Bound], key: Array, f: jf.Oracle, t: int, delta: float = DELTA) -> Any:
+    """One of `certify`'s bounds, whatever its pilot would say. `choose` is given the small cube's inputs first."""
+    sampler = Sampler(key, f, 1 << 14)
+    sampler.batch = 4096
+    spots = next(leaf for leaf in jax.tree.leaves(f) if np.shape(leaf) == (SPOTS,))
+    order = np.concatenate([sampler.rng.permutation(np.asarray(spots)), np.setdiff1d(np.arange(N), spots)])
+    return certificate(choose(order, t).bound(sampler, delta), sampler.queries)
+
+
+def _blocks(order: np.ndarray, t: int) -> Layout:
+    r = 1 + int(order[0]) % min(t, 3)
+    return Layout(order[: 6 * r].reshape(6, r).T, -(-t // r), np.zeros(1))
+
+
+FORCED = {
+    "blocks": functools.partial(_forced, _blocks),
+    "restrictions": functools.partial(_forced, lambda order, t: Restriction(order[: 3 + order[0] % 4], t, 0)),
+    "cosets": functools.partial(_forced, lambda order, t: Cosets(t, 4096, 0.2, 4096)),
+}
+
+
 def violations(
     seeds: range,
     families: Iterable[str] = FAMILIES,
@@ -86,8 +116,11 @@ def violations(
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=10_000)
-    each = parser.parse_args().cases // len(FAMILIES)
-    rows = show("agnostic_learn(prove=True)", violations(range(1000, 1000 + each)))
+    bounds = {"agnostic": prove, "tree": prove_tree, **FORCED}
+    parser.add_argument("--bound", choices=bounds, default="agnostic", help="a learner's proof, or one of certify's")
+    options = parser.parse_args()
+    each = options.cases // len(FAMILIES)
+    rows = show(options.bound, violations(range(1000, 1000 + each), bound=bounds[options.bound]))
     print(
         f"\nShare of violations: {sum(row['violations'] for row in rows) / (each * len(rows)):.4f}, for delta = {DELTA}"
     )

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core import asking
+from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import check_integer
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
@@ -31,18 +31,17 @@ def check_problem(function: str, oracle: Oracle, t: Any, *others: Any) -> int:
     return check_integer("t, the number of leaves,", t, 1)
 
 
-class Asker:
-    """Counted and checked queries, on the `variables` that the oracle may read. Callers number those from 0.
+class Sampler(Asker):
+    """An asker with a budget, for points packed on the `variables` that the oracle may read, numbered from 0.
 
     Every call of the oracle has the same size, since each new size would compile again.
     """
 
     def __init__(self, key: Array, oracle: Oracle, budget: int, bound: float | None = None) -> None:
-        self.oracle, self.budget, self.queries = oracle, budget, 0
-        self.variables = variables_read(oracle)
+        super().__init__(key, oracle, bound)
+        self.budget, self.variables = budget, variables_read(oracle)
         self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
-        self.luck = np.random.default_rng(np.asarray(jax.random.key_data(key)))
-        self._asker = asking.Asker(key, oracle, bound)
+        self.rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
 
     @property
     def k(self) -> int:
@@ -54,18 +53,16 @@ class Asker:
         return (self.budget - self.queries) // self.batch * self.batch
 
     def uniform(self, count: int) -> np.ndarray:
-        return self.luck.integers(1 << WORD, size=(self.k, words_for(count)), dtype=np.uint32)
+        return self.rng.integers(1 << WORD, size=(self.k, words_for(count)), dtype=np.uint32)
 
-    def ask(self, words: np.ndarray) -> np.ndarray:
+    def label(self, words: np.ndarray) -> np.ndarray:
         """The values at whole batches of points, packed as [variables, words]."""
-        return np.concatenate([self._ask(batch) for batch in np.hsplit(words, words.shape[1] // words_for(self.batch))])
+        batches = np.hsplit(words, words.shape[1] // words_for(self.batch))
+        assert len(batches) * self.batch <= self.left
+        return np.concatenate([self._label(batch) for batch in batches])
 
-    def _ask(self, words: np.ndarray) -> np.ndarray:
-        assert self.queries + self.batch <= self.budget
-        points = Points(jnp.asarray(widened(words, self.variables, self.oracle.n)), self.batch)
-        values = self._asker.ask(points)
-        self.queries += self.batch
-        return np.asarray(values)
+    def _label(self, words: np.ndarray) -> np.ndarray:
+        return np.asarray(self.ask(Points(jnp.asarray(widened(words, self.variables, self.oracle.n)), self.batch)))
 
 
 def variables_read(oracle: Oracle) -> np.ndarray:

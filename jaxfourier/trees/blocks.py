@@ -12,7 +12,7 @@ import numpy as np
 
 from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.trees.asking import Asker, every_point
+from jaxfourier.trees.asking import Sampler, every_point
 from jaxfourier.trees.confidence import mean_at_least
 from jaxfourier.trees.subcubes import cost, least_mistakes
 
@@ -21,7 +21,7 @@ _FEWEST_SUBCUBES, _MOST_SUBCUBES = 48, 1 << 20  # for each block, and in all
 _PILOT_SUBCUBES = 6, 256
 _MOST_TRIALS = 3
 _SMALLER_SIZES = 3
-_SUMS_PER_QUERY, _MOST_SUMS = 5 * 10**4, 5 * 10**11
+_SUMS_PER_QUERY, _MOST_SUMS = 5 * 10**4, 5 * 10**11  # five microseconds, and a minute
 _SUMS_AT_ONCE = 10**8
 _FEWEST_PAIRS = 4
 _FINALISTS = 16
@@ -35,90 +35,92 @@ class Layout:
     on_every_block: bool = False
 
     def affordable(self, queries: int) -> int:
-        return _affordable(len(self.blocks), self.blocks.shape[1], self.leaves, queries)
+        return affordable_subcubes(len(self.blocks), self.blocks.shape[1], self.leaves, queries)
 
     def forecast(self, queries: int, delta: float) -> float:
         return mean_at_least(self.pilot, delta, copies=self.affordable(queries) / len(self.pilot))
 
+    def bound(self, sampler: Sampler, delta: float) -> float:
+        """Only the best tree's neglected block has to hold, so delta is not divided among them."""
+        count = self.affordable(sampler.left)
+        return min(mean_at_least(errors, delta) for errors in _sample_errors(sampler, self, count)) if count else 0.0
 
-def bound_by_blocks(asker: Asker, layout: Layout, delta: float) -> float:
-    """From fresh subcubes. Only the best tree's neglected block has to hold, so delta is not divided among them."""
-    count = layout.affordable(asker.left)
-    return min(mean_at_least(errors, delta) for errors in _sample_errors(asker, layout, count)) if count else 0.0
 
-
-def choose_layout(asker: Asker, layouts: list[Layout], delta: float, to_beat: float) -> Layout | None:
+def choose_layout(sampler: Sampler, layouts: list[Layout], delta: float, to_beat: float) -> Layout | None:
     """The most promising, unless none promises more than `to_beat`. One weak block spoils a layout, so the
     favourite is first tried on all of its blocks."""
     layouts, trials = list(layouts), _MOST_TRIALS
     while True:
-        forecasts = [layout.forecast(asker.left, delta) for layout in layouts]
+        forecasts = [layout.forecast(sampler.left, delta) for layout in layouts]
         if max(forecasts, default=0) <= to_beat:
             return None
         favourite = layouts.pop(int(np.argmax(forecasts)))
-        count = favourite.affordable(asker.left)
+        count = favourite.affordable(sampler.left)
         count = min(max(count // 32, _PILOT_SUBCUBES[0]), count // 4)
         if favourite.on_every_block or len(favourite.blocks) == 1 or count == 0:
             return favourite
         if trials:
-            worst = min(_sample_errors(asker, favourite, count), key=np.sum)
+            worst = min(_sample_errors(sampler, favourite, count), key=np.sum)
             layouts.append(replace(favourite, pilot=worst, on_every_block=True))
             trials -= 1
 
 
-def try_layouts(asker: Asker, t: int, influences: np.ndarray) -> list[Layout]:
+def try_layouts(sampler: Sampler, t: int, influences: np.ndarray) -> list[Layout]:
     """Ways to lay out the blocks, each with a pilot: from one block with t leaves, to t blocks with one."""
     shapes = sorted({(-(-t // leaves), leaves) for leaves in (-(-t >> i) for i in range(t.bit_length() + 1))})
-    queries, layouts = asker.left, []
+    queries, layouts = sampler.left, []
     for r, leaves in shapes:
-        sizes = range(1, min(asker.k // r, _LARGEST_BLOCK) + 1)
-        size = max((s for s in sizes if _affordable(r, s, leaves, queries) >= _FEWEST_SUBCUBES), default=0)
-        count = int(np.clip(r * _affordable(r, size, leaves, queries) // (8 * len(shapes)), *_PILOT_SUBCUBES))
-        if 1 << size <= leaves or count << size > asker.left // 2:
+        sizes = range(1, min(sampler.k // r, _LARGEST_BLOCK) + 1)
+        size = max((s for s in sizes if affordable_subcubes(r, s, leaves, queries) >= _FEWEST_SUBCUBES), default=0)
+        count = int(np.clip(r * affordable_subcubes(r, size, leaves, queries) // (8 * len(shapes)), *_PILOT_SUBCUBES))
+        if 1 << size <= leaves or count << size > sampler.left // 2:
             continue
         blocks = _deal(influences, r, size)
-        tables = ask_subcubes(asker, np.tile(blocks[-1], (count, 1)))
+        tables, _ = ask_subcubes(sampler, np.tile(blocks[-1], (count, 1)))
         for smaller in range(max(size - _SMALLER_SIZES, leaves.bit_length()), size + 1):  # a table holds smaller ones
             layouts.append(Layout(blocks[:, :smaller], leaves, _best_errors(tables.reshape(-1, 1 << smaller), leaves)))
     return layouts
 
 
-def estimate_influences(asker: Asker, queries: int) -> np.ndarray:
+def estimate_influences(sampler: Sampler, queries: int) -> np.ndarray:
     """How often flipping each variable changes the label. Each round drops half, and asks more about the rest."""
-    changes, pairs, running = np.zeros(asker.k), np.zeros(asker.k), np.arange(asker.k)
-    end = asker.queries + queries
-    for rounds_left in range(max((asker.k // _FINALISTS).bit_length(), 1), 0, -1):
-        room = (end - asker.queries) // (2 * len(running))
+    changes, pairs, running = np.zeros(sampler.k), np.zeros(sampler.k), np.arange(sampler.k)
+    end = sampler.queries + queries
+    for rounds_left in range(max((sampler.k // _FINALISTS).bit_length(), 1), 0, -1):
+        room = (end - sampler.queries) // (2 * len(running))
         count = min(max(room // rounds_left, _FEWEST_PAIRS), room)
-        if count <= 0 or 2 * count * len(running) > asker.left:
+        if count <= 0 or 2 * count * len(running) > sampler.left:
             break
-        for part in np.array_split(running, min(len(running), 1 + count * len(running) // asker.batch // 8)):
-            low, high = ask_subcubes(asker, np.repeat(part, count)[:, None]).T
+        for part in np.array_split(running, min(len(running), 1 + count * len(running) // sampler.batch // 8)):
+            low, high = ask_subcubes(sampler, np.repeat(part, count)[:, None])[0].T
             changes[part] += (low != high).reshape(-1, count).sum(1)
         pairs[running] += count
         running = running[np.argsort(-changes[running], kind="stable")[: max(len(running) // 2, _FINALISTS)]]
     return _cautious_rates(changes, pairs)
 
 
-def ask_subcubes(asker: Asker, blocks: np.ndarray) -> np.ndarray:
-    """For each row of `blocks`, where the label is -1 on a new uniform subcube in which those variables are free."""
+def ask_subcubes(sampler: Sampler, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row of `blocks`, where the label is -1 on a new uniform subcube in which those variables are free.
+
+    Also the points, packed. Each subcube is in table order, relative to a uniform first point.
+    """
     count, size = blocks.shape
-    points, run = round_up(count << size, max(asker.batch, 1 << size)), min(1 << size, WORD)
+    points, run = round_up(count << size, max(sampler.batch, 1 << size)), min(1 << size, WORD)
     first_of_run, whole_run = np.uint32(sum(1 << i for i in range(0, WORD, run))), np.uint32((1 << run) - 1)
-    corners = (asker.uniform(points * run >> size) & first_of_run) * whole_run
+    corners = (sampler.uniform(points * run >> size) & first_of_run) * whole_run
     words = np.repeat(corners, (1 << size) // run, axis=1)
     start = np.arange(count)[:, None] << size
     for variables, flips in zip(blocks.T, every_point(size) & whole_run, strict=True):
         at = variables[:, None], start // WORD + np.arange(len(flips))
         np.bitwise_xor.at(words, at, flips << (start % WORD).astype(np.uint32))
-    return (asker.ask(words) < 0).reshape(-1, 1 << size)[:count]
+    return (sampler.label(words) < 0).reshape(-1, 1 << size)[:count], words
 
 
-def _sample_errors(asker: Asker, layout: Layout, count: int) -> np.ndarray:
+def _sample_errors(sampler: Sampler, layout: Layout, count: int) -> np.ndarray:
     """The best errors on `count` new subcubes of each block, as [r, count]."""
     blocks = np.tile(layout.blocks, (count, 1))
-    step = max(4 * asker.batch >> blocks.shape[1], 1)
-    parts = (ask_subcubes(asker, blocks[at : at + step]) for at in range(0, len(blocks), step))
+    step = max(4 * sampler.batch >> blocks.shape[1], 1)
+    parts = (ask_subcubes(sampler, blocks[at : at + step])[0] for at in range(0, len(blocks), step))
     return np.concatenate([_best_errors(tables, layout.leaves) for tables in parts]).reshape(count, -1).T
 
 
@@ -129,7 +131,7 @@ def _best_errors(tables: np.ndarray, leaves: int) -> np.ndarray:
     return np.concatenate([least_mistakes(part, leaves) for part in np.array_split(weights, parts, axis=2)]) / points
 
 
-def _affordable(r: int, size: int, leaves: int, queries: int) -> int:
+def affordable_subcubes(r: int, size: int, leaves: int, queries: int) -> int:
     """How many subcubes of each block the queries pay for, and the time that goes with so many queries."""
     sums = min(_SUMS_PER_QUERY * queries, _MOST_SUMS)
     return min(queries >> size, sums // cost(size, leaves).sums, _MOST_SUBCUBES) // r
@@ -145,5 +147,5 @@ def _deal(influences: np.ndarray, r: int, size: int) -> np.ndarray:
 
 
 def _cautious_rates(changes: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """Less a standard error, so that a variable which was dropped early does not pass the finalists by luck."""
+    """Less a standard error, so that a variable which was dropped early does not pass the finalists by chance."""
     return (changes - np.sqrt(changes * (1 - changes / np.maximum(pairs, 1)))) / np.maximum(pairs, 1)

@@ -1,8 +1,10 @@
 """`certify`: a lower bound on the error of every tree with t leaves.
 
-A pilot makes every choice: the blocks, the witness, and which bound gets the budget. The bounds then use only new
-points, so a bad choice makes them weak and never wrong.
+A pilot makes every choice: which bound gets the budget, and its variables and sizes. That one bound then uses only new
+points and all of delta, so a bad choice makes it weak and never wrong.
 """
+
+from typing import Protocol
 
 import jax
 import jax.numpy as jnp
@@ -13,21 +15,30 @@ from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.trees.asking import Asker, check_problem
-from jaxfourier.trees.blocks import bound_by_blocks, choose_layout, estimate_influences, try_layouts
+from jaxfourier.trees.asking import Sampler, check_problem
+from jaxfourier.trees.blocks import choose_layout, estimate_influences, try_layouts
 from jaxfourier.trees.confidence import rate_at_least
-from jaxfourier.trees.duality import bound_by_duality, try_witnesses
+from jaxfourier.trees.cosets import try_cosets
 from jaxfourier.trees.optimal import is_quick, is_within_reach, solve_exactly
-from jaxfourier.trees.result import Certificate
+from jaxfourier.trees.restrictions import try_restrictions
+from jaxfourier.trees.result import Certificate, OptimalTree
 from jaxfourier.trees.sample import WHOLE, Sample
 from jaxfourier.trees.subcubes import least_mistakes
 
 DEFAULT_BUDGET = 1_000_000
 _STREAM = 0xCE27  # keeps these draws apart from any others made with the same key
 _MOST_IN_ONE_TABLE = 20
-_PILOT_PER_VARIABLE = 1024
+_PILOT_PER_VARIABLE = 1024  # queries, which show an influence of 0.01
+_PILOT_PARTS = 32  # restrictions and cosets are each tried on one part in so many
 _BATCHES_AT_ONCE = 32
 _REPLICATE_ROUNDING = 1e-6  # a table's replicates are drawn with float32 odds
+
+
+class Bound(Protocol):
+    """A way to bound opt_t, with every choice made."""
+
+    def forecast(self, queries: int, delta: float) -> float: ...
+    def bound(self, sampler: Sampler, delta: float) -> float: ...
 
 
 def certify(
@@ -36,8 +47,17 @@ def certify(
     """A lower bound on opt_t: with probability 1 - delta, no tree with `t` leaves has less error.
 
     It is exact for about 16 inputs or fewer, or a circuit's output that is wired to so few. Otherwise it samples,
-    and is 0 where it can prove nothing. It asks at most `max_queries` points, a million by default, and cannot
-    be traced.
+    and is 0 where it can prove nothing. It cannot be traced.
+
+    Args:
+        key: Chooses the points.
+        oracle: Its labels must be +1 and -1, and may be random.
+        t: The most leaves.
+        delta: The chance that the bound is wrong.
+        max_queries: Never exceeded. A million by default; more give a tighter bound.
+
+    Returns:
+        `.lower_bound`; `.queries`; and `.exact`, which says that the bound is opt_t itself, for certain.
 
     >>> import jax
     >>> from jaxfourier import from_table
@@ -50,42 +70,48 @@ def certify(
     budget = DEFAULT_BUDGET if max_queries is None else check_budget(max_queries)
     if is_within_reach(oracle, t, budget):
         best, queries = solve_exactly(oracle, t)
-        return certificate(float(best.error) - _REPLICATE_ROUNDING * oracle.random, queries, exact=True)
-    asker = Asker(jax.random.fold_in(key, _STREAM), oracle, budget)
-    if asker.left == 0:
-        bound = 0.0
-    elif t == 1 or (asker.k <= _MOST_IN_ONE_TABLE and is_quick(asker.k, t)):
-        bound = bound_by_one_table(asker, t, float(delta))
-    else:
-        bound = bound_after_pilot(asker, t, float(delta))
-    return certificate(bound, asker.queries)
+        return certificate(exact_bound(best, oracle), queries, exact=True)
+    sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, budget)
+    return certificate(sampled_bound(sampler, t, float(delta)), sampler.queries)
 
 
 def certificate(bound: float, queries: int, exact: bool = False) -> Certificate:
+    return Certificate(float32_below(bound), QueryCount.of(queries), jnp.asarray(np.bool(exact)))
+
+
+def float32_below(bound: float) -> Array:
     nearest = np.float32(max(bound, 0))
-    below = nearest if float(nearest) <= bound else np.nextafter(nearest, np.float32(0))
-    return Certificate(jnp.asarray(below), QueryCount.of(queries), jnp.asarray(np.bool(exact)))
+    return jnp.asarray(nearest if float(nearest) <= bound else np.nextafter(nearest, np.float32(0)))
 
 
-def bound_by_one_table(asker: Asker, t: int, delta: float) -> float:
+def exact_bound(best: OptimalTree, oracle: Oracle) -> float:
+    return float(best.error) - _REPLICATE_ROUNDING * oracle.random
+
+
+def sampled_bound(sampler: Sampler, t: int, delta: float) -> float:
+    if sampler.left == 0:
+        return 0.0
+    if t == 1 or (sampler.k <= _MOST_IN_ONE_TABLE and is_quick(sampler.k, t)):
+        return bound_by_one_table(sampler, t, delta)
+    return bound_after_pilot(sampler, t, delta)
+
+
+def bound_by_one_table(sampler: Sampler, t: int, delta: float) -> float:
     """The best tree makes at least as many mistakes on a uniform sample as the best tree for that sample does."""
-    variables = np.arange(asker.k if t > 1 else 0)
+    variables = np.arange(sampler.k if t > 1 else 0)
     table = np.zeros((2, 1 << len(variables)), np.int64)
-    while asker.left:
-        table += Sample.draw(asker, min(asker.left, _BATCHES_AT_ONCE * asker.batch)).table(WHOLE, variables)
+    while sampler.left:
+        table += Sample.draw(sampler, min(sampler.left, _BATCHES_AT_ONCE * sampler.batch)).table(WHOLE, variables)
     return rate_at_least(int(least_mistakes(table[..., None], t)[0]), int(table.sum()), delta)
 
 
-def bound_after_pilot(asker: Asker, t: int, delta: float) -> float:
-    """The larger of the bounds by blocks and by duality, leaving out one that the pilot shows to be hopeless."""
-    layouts = try_layouts(asker, t, estimate_influences(asker, min(asker.budget // 8, _PILOT_PER_VARIABLE * asker.k)))
-    witnesses = try_witnesses(asker, t, asker.budget // 32)
-    bound, share = 0.0, 3 * asker.left // 4
-    promised = max((layout.forecast(asker.left, delta) for layout in layouts), default=0.0)
-    witness = max(witnesses, key=lambda witness: witness.forecast(t, share, delta / 2), default=None)
-    if witness and witness.forecast(t, share, delta / 2) > promised:
-        delta /= 2
-        bound = bound_by_duality(asker, witness, t, share, delta)
-    if layout := choose_layout(asker, layouts, delta, bound):
-        bound = max(bound, bound_by_blocks(asker, layout, delta))
-    return bound
+def bound_after_pilot(sampler: Sampler, t: int, delta: float) -> float:
+    """By blocks, restrictions or cosets: whichever the pilot expects most of."""
+    influences = estimate_influences(sampler, min(sampler.budget // 8, _PILOT_PER_VARIABLE * sampler.k))
+    layouts, pilot = try_layouts(sampler, t, influences), sampler.budget // _PILOT_PARTS
+    rivals: list[Bound] = [*try_restrictions(sampler, t, influences, pilot), *try_cosets(sampler, t, pilot)]
+    forecasts = [rival.forecast(sampler.left, delta) for rival in rivals]
+    chosen: Bound | None = choose_layout(sampler, layouts, delta, max(forecasts, default=0.0))
+    if chosen is None and any(forecasts):
+        chosen = rivals[int(np.argmax(forecasts))]
+    return chosen.bound(sampler, delta) if chosen else 0.0

@@ -15,8 +15,12 @@ def rate_at_least(hits: int, trials: int, delta: float) -> float:
     return float(betaincinv(hits, trials - hits + 1, delta)) if hits else 0.0
 
 
-def rate_at_most(hits: int, trials: int, delta: float) -> float:
-    return 1 - rate_at_least(trials - hits, trials, delta)
+def mean_from_sum(total: float, draws: int, delta: float) -> float:
+    """A bound on the mean of independent draws from 0 to 1, of which only a lower bound on the sum is known.
+
+    By Bentkus's inequality, their sum reaches a whole number at most e times as often as a binomial's does.
+    """
+    return rate_at_least(math.floor(total), draws, delta / math.e)
 
 
 def mean_at_least(values: np.ndarray, delta: float, copies: float = 1) -> float:

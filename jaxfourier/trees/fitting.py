@@ -15,15 +15,14 @@ from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.stats.measuring import most_samples, samples_for_interval
-from jaxfourier.trees.asking import Asker, check_problem, variables_read
-from jaxfourier.trees.atlas import Atlas
-from jaxfourier.trees.confidence import rate_at_least, rate_at_most
+from jaxfourier.trees.asking import Sampler, check_problem, variables_read
 from jaxfourier.trees.guide import Guide, learn_guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.optimal import is_within_reach, solve_exactly
 from jaxfourier.trees.refining import Refiner, variables_at_root
 from jaxfourier.trees.result import TreeFit
-from jaxfourier.trees.sample import Sample, count_errors, ones
+from jaxfourier.trees.sample import Sample, measure, ones
+from jaxfourier.trees.splits import CandidateSplits
 
 _STREAM = 0x7EE5  # keeps these draws apart from any others made with the same key
 LEAST_BUDGET = 128
@@ -81,28 +80,34 @@ def fit_guided(
     wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
     points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
     plenty = 2 * (points + measuring) + LEAST_BUDGET
-    asker = Asker(jax.random.fold_in(key, _STREAM), oracle, plenty if budget is None else min(plenty, budget - spent))
-    spare = max(asker.left - 3 * points // 2 - 2 * asker.batch, min(samples_for_interval(eps, delta), asker.left // 4))
-    measuring = -(-min(measuring, spare) // asker.batch) * asker.batch
-    atlas = Atlas(Sample.draw(asker, min(points, 2 * (asker.left - measuring) // 3)), t)
-    finished = Refiner(atlas, Guide(None if fit is None else fit.polynomial, k)).run(
-        _WORTHWHILE * eps * atlas.sample.size
+    sampler = Sampler(
+        jax.random.fold_in(key, _STREAM), oracle, plenty if budget is None else min(plenty, budget - spent)
     )
-    tree = _pruned(atlas, Sample.draw(asker, min(math.ceil(points / 2), asker.left - measuring)))
-    error, low, high = _measure(tree, asker, measuring, delta)
+    spare = max(
+        sampler.left - 3 * points // 2 - 2 * sampler.batch, min(samples_for_interval(eps, delta), sampler.left // 4)
+    )
+    measuring = -(-min(measuring, spare) // sampler.batch) * sampler.batch
+    splits = CandidateSplits(Sample.draw(sampler, min(points, 2 * (sampler.left - measuring) // 3)), t)
+    finished = Refiner(splits, Guide(None if fit is None else fit.polynomial, k)).run(
+        _WORTHWHILE * eps * splits.sample.size
+    )
+    tree = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
+    measured = measure(sampler, tree, measuring, delta)
 
     unguided = needs_guide and (fit is None or (budget is not None and fit.status == Status.BUDGET_SPENT))
-    if unguided or atlas.sample.size < points:
+    if unguided or splits.sample.size < points:
         status = Status.BUDGET_SPENT
     else:
         status = Status.CAPACITY_FULL if points < wanted else Status.CONVERGED if finished else Status.STEP_LIMIT
-    fitted = as_decision_tree(renamed(tree, asker.variables), oracle)
-    return TreeFit(fitted, error, (low, high), QueryCount.of(spent + asker.queries), jnp.int32(status))
+    fitted = as_decision_tree(renamed(tree, sampler.variables), oracle)
+    return TreeFit(
+        fitted, measured.error, measured.error_interval, QueryCount.of(spent + sampler.queries), jnp.int32(status)
+    )
 
 
-def _pruned(atlas: Atlas, fresh: Sample) -> Nested:
+def _pruned(splits: CandidateSplits, fresh: Sample) -> Nested:
     """Of the best trees of each size, the smallest that new points cannot tell from the best of all."""
-    trees = [atlas.tree(int(size)) for size in [1, *np.flatnonzero(np.diff(atlas.mistakes())) + 2]]
+    trees = [splits.tree(int(size)) for size in [1, *np.flatnonzero(np.diff(splits.mistakes())) + 2]]
     best = min(map(fresh.errors, trees), key=lambda errors: int(ones(errors)))
 
     def is_as_good(tree: Nested) -> bool:
@@ -110,10 +115,3 @@ def _pruned(atlas: Atlas, fresh: Sample) -> Nested:
         return ones(errors) - ones(best) <= 2 * math.sqrt(ones(errors ^ best))  # two standard errors
 
     return next(filter(is_as_good, trees))
-
-
-def _measure(tree: Nested, asker: Asker, count: int, delta: float) -> list[Array]:
-    """The error on `count` new points, in whole batches, and its interval."""
-    errors = count_errors(asker, tree, count)
-    numbers = errors / count, rate_at_least(errors, count, delta / 2), rate_at_most(errors, count, delta / 2)
-    return [jnp.asarray(np.float32(number)) for number in numbers]

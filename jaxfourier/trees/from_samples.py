@@ -17,13 +17,12 @@ from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.wrappers import from_jax
 from jaxfourier.trees.asking import pack, unpack
-from jaxfourier.trees.atlas import Atlas
-from jaxfourier.trees.confidence import rate_at_least, rate_at_most
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.refining import Refiner
 from jaxfourier.trees.result import TreeFit
-from jaxfourier.trees.sample import Cube, Sample
+from jaxfourier.trees.sample import Cube, Sample, from_counts
+from jaxfourier.trees.splits import CandidateSplits
 
 _FOLDS, _ENOUGH_HELD_OUT = 5, 2000
 _WORTHWHILE = 0.02  # of the rows: what a round of the search must gain, since smaller gains are mostly noise
@@ -90,12 +89,10 @@ def tree_from_samples(
     # For the error, each part's candidate is chosen without it.
     parts = np.array_split(np.arange(mistakes.shape[1]), _FOLDS)
     errors = int(sum(mistakes[_best(np.delete(mistakes, part, axis=1)), part].sum() for part in parts))
-    held = mistakes.shape[1]
-    numbers = errors / held, rate_at_least(errors, held, delta / 2), rate_at_most(errors, held, delta / 2)
-    error, low, high = (jnp.asarray(np.float32(number)) for number in numbers)
+    measured = from_counts(errors, mistakes.shape[1], delta)
     fitted = as_decision_tree(tree, from_jax(lambda x: x[:, 0], n, names=names))  # which lends only its n and names
     status = Status.CONVERGED if finished else Status.STEP_LIMIT
-    return TreeFit(fitted, error, (low, high), QueryCount.of(rows), jnp.int32(status))
+    return TreeFit(fitted, measured.error, measured.error_interval, QueryCount.of(rows), jnp.int32(status))
 
 
 def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:
@@ -103,17 +100,17 @@ def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:
 
     On few noisy rows, the tree that errs least there can predict worse than the greedy one.
     """
-    atlas = Atlas(sample, t)
-    atlas.add_greedy()
-    greedy = _pruned(atlas)
-    finished = Refiner(atlas, Guide(None, len(sample.words))).run(_WORTHWHILE * sample.size)
-    return greedy + _pruned(atlas), finished
+    splits = CandidateSplits(sample, t)
+    splits.add_greedy()
+    greedy = _pruned(splits)
+    finished = Refiner(splits, Guide(None, len(sample.words))).run(_WORTHWHILE * sample.size)
+    return greedy + _pruned(splits), finished
 
 
-def _pruned(atlas: Atlas) -> list[Nested]:
-    curve = atlas.mistakes()
+def _pruned(splits: CandidateSplits) -> list[Nested]:
+    curve = splits.mistakes()
     sizes = (1 + (curve + _PRICES[:, None] * np.arange(len(curve))).argmin(1)).tolist()
-    trees = {size: atlas.tree(size) for size in set(sizes)}
+    trees = {size: splits.tree(size) for size in set(sizes)}
     return [trees[size] for size in sizes]
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.trees.asking import Asker, check_problem, every_point, variables_read
+from jaxfourier.trees.asking import Sampler, check_problem, every_point, variables_read
 from jaxfourier.trees.nested import as_decision_tree, renamed
 from jaxfourier.trees.result import OptimalTree
 from jaxfourier.trees.subcubes import BestTrees, cost
@@ -54,13 +54,13 @@ def is_quick(k: int, t: int) -> bool:
 def solve_exactly(oracle: Oracle, t: int) -> tuple[OptimalTree, int]:
     """The best tree, and the queries that it took."""
     k = len(variables_read(oracle))
-    asker = Asker(jax.random.key(0), oracle.without_noise(), 1 << k, bound=1.0 if oracle.random else None)
-    asker.batch = min(1 << k, _LARGEST_BATCH)
-    means, kept = without_idle_variables(asker.ask(every_point(k)))
+    sampler = Sampler(jax.random.key(0), oracle.without_noise(), 1 << k, bound=1.0 if oracle.random else None)
+    sampler.batch = min(1 << k, _LARGEST_BATCH)
+    means, kept = without_idle_variables(sampler.label(every_point(k)))
     minus = (1 - means.astype(float)) / 2 if oracle.random else (means < 0).astype(np.uint8)
     best = BestTrees(np.stack([1 - minus, minus]), t)
-    tree = as_decision_tree(renamed(best.tree(t), asker.variables[kept]), oracle)
-    return OptimalTree(tree, jnp.asarray(np.float32(best.mistakes[-1] / len(means)))), asker.queries
+    tree = as_decision_tree(renamed(best.tree(t), sampler.variables[kept]), oracle)
+    return OptimalTree(tree, jnp.asarray(np.float32(best.mistakes[-1] / len(means)))), sampler.queries
 
 
 def without_idle_variables(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

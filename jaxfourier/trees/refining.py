@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxfourier.trees.atlas import Atlas
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, count_leaves, renamed
 from jaxfourier.trees.sample import WHOLE, Cube, halves
+from jaxfourier.trees.splits import CandidateSplits
 from jaxfourier.trees.subcubes import BestTrees, cost, most_variables
 
 _SUMS_AT_ROOT = 8 * 10**8  # 13 variables at 16 leaves; each level down gets a third
@@ -26,37 +26,37 @@ def variables_at_root(t: int) -> int:
 
 
 class Refiner:
-    def __init__(self, atlas: Atlas, guide: Guide) -> None:
-        self._atlas, self._guide = atlas, guide
+    def __init__(self, splits: CandidateSplits, guide: Guide) -> None:
+        self._splits, self._guide = splits, guide
         self._solved: dict[Cube, list[tuple[set[int], int]]] = {}
-        self._sums_left = _SUMS_IN_ALL * max(atlas.t, 16)
+        self._sums_left = _SUMS_IN_ALL * max(splits.t, 16)
 
     def run(self, gain_wanted: float) -> bool:
         """Refine until a round saves at most `gain_wanted` mistakes. False if the work allowed ran out first."""
-        atlas = self._atlas
-        atlas.add_greedy()
-        self._refine(WHOLE, atlas.tree(atlas.t))
+        splits = self._splits
+        splits.add_greedy()
+        self._refine(WHOLE, splits.tree(splits.t))
         while self._sums_left > 0:
-            before = atlas.mistakes()[-1]
-            for tree in [atlas.tree(atlas.t), *atlas.trees_by_root(atlas.t, WHOLE, _RIVALS)]:
+            before = splits.mistakes()[-1]
+            for tree in [splits.tree(splits.t), *splits.trees_by_root(splits.t, WHOLE, _RIVALS)]:
                 for cube, subtree in _nodes(WHOLE, tree):
                     self._refine(cube, subtree)
-            if before - atlas.mistakes()[-1] <= gain_wanted:
+            if before - splits.mistakes()[-1] <= gain_wanted:
                 break
         return self._sums_left > 0
 
     def _refine(self, cube: Cube, subtree: Nested) -> None:
-        atlas, held = self._atlas, count_leaves(subtree)
-        room = atlas.t - len(cube)
+        splits, held = self._splits, count_leaves(subtree)
+        room = splits.t - len(cube)
         leaves = min(room, max(held + max(_SPARE_LEAVES, held // 2), room >> len(cube)))
-        if leaves < 2 or min(atlas.counts(cube)) == 0 or self._sums_left <= 0:
+        if leaves < 2 or min(splits.counts(cube)) == 0 or self._sums_left <= 0:
             return
         k = _menu_size(leaves, len(cube))
-        in_use, by_gain = np.zeros((2, len(atlas.sample.words)))
+        in_use, by_gain = np.zeros((2, len(splits.sample.words)))
         for part, node in _nodes(cube, subtree):
-            by_gain += atlas.gains(part)
+            by_gain += splits.gains(part)
             if not isinstance(node, int):
-                in_use[node[0]] += min(atlas.counts(part))
+                in_use[node[0]] += min(splits.counts(part))
         kept, greedy, guided = (_ranked(s, cube) for s in (in_use, by_gain, self._guide.influences(cube, leaves)))
         newcomers = _alternating(*([v for v in ranking if not in_use[v]] for ranking in (guided, greedy)))
         for menu in (guided + greedy, kept[: k - _NEWCOMERS] + newcomers[:_NEWCOMERS] + kept + newcomers):
@@ -68,10 +68,10 @@ class Refiner:
             return
         solved.append((set(menu), leaves))
         variables = np.array(menu, int)
-        best = BestTrees(self._atlas.sample.table(cube, variables), leaves)
+        best = BestTrees(self._splits.sample.table(cube, variables), leaves)
         self._sums_left -= cost(len(menu), leaves).sums
         for size in np.flatnonzero(np.diff(best.mistakes)) + 2:
-            self._atlas.add(cube, renamed(best.tree(int(size)), variables))
+            self._splits.add(cube, renamed(best.tree(int(size)), variables))
 
 
 def _menu_size(leaves: int, depth: int) -> int:

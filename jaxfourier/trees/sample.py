@@ -1,17 +1,22 @@
 """Labelled uniform points, bit-sliced on the host, and what they say about a subcube."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from jax import Array
 
+from jaxfourier.core.programs import program
 from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.trees.asking import Asker, pack, unpack
+from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, Tally
+from jaxfourier.trees.asking import Sampler, pack, unpack
 from jaxfourier.trees.nested import Nested, says_minus
 
 Cube = frozenset[tuple[int, int]]  # the fixed variables, each with its bit
 WHOLE: Cube = frozenset()
 _WORDS_IN_CACHE = 1 << 16
+_USUAL_SAMPLES = 1 << 18
 
 
 def halves(cube: Cube, variable: int) -> tuple[Cube, Cube]:
@@ -28,10 +33,10 @@ class Sample:
     minus: np.ndarray  # [words]: where the label is -1
 
     @staticmethod
-    def draw(asker: Asker, count: int) -> "Sample":
+    def draw(sampler: Sampler, count: int) -> "Sample":
         """At least `count` new points, in whole batches."""
-        words = asker.uniform(round_up(count, asker.batch))
-        return Sample(words, pack(asker.ask(words) < 0))
+        words = sampler.uniform(round_up(count, sampler.batch))
+        return Sample(words, pack(sampler.label(words) < 0))
 
     @property
     def size(self) -> int:
@@ -70,6 +75,18 @@ class Sample:
         return inside
 
 
-def count_errors(asker: Asker, tree: Nested, count: int) -> int:
+def measure(sampler: Sampler, tree: Nested, count: int, delta: float) -> Measured:
     """On `count` new points, in whole batches."""
-    return sum(int(ones(Sample.draw(asker, asker.batch).errors(tree))) for _ in range(count // asker.batch))
+    batches = count // sampler.batch
+    errors = sum(int(ones(Sample.draw(sampler, sampler.batch).errors(tree))) for _ in range(batches))
+    return from_counts(errors, batches * sampler.batch, delta)
+
+
+def from_counts(errors: int, samples: int, delta: float) -> Measured:
+    counts: Any = np.int32(samples), np.int32(errors), np.float32(2 * errors)
+    most = _USUAL_SAMPLES if samples <= _USUAL_SAMPLES else MOST_SAMPLES  # each compiles once
+    return program(_measured)(most, Tally(*counts), np.float32(delta))
+
+
+def _measured(most: int, tally: Tally, delta: Array) -> Measured:
+    return tally.measured(delta, most)

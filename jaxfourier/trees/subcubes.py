@@ -27,7 +27,7 @@ class Cost:
 @functools.cache
 def cost(k: int, leaves: int) -> Cost:
     """Of one table on k variables."""
-    widths = _widths(k, leaves)
+    widths = layer_widths(k, leaves)
     cubes = [math.comb(k, d) << d for d in range(len(widths))]
     splits = sum(cubes[d] * (k - d) * width * (width // 2 + _COPYING) for d, width in enumerate(widths[:-1]))
     totals = sum(math.comb(j, d) << (k - j + d) for j in range(k + 1) for d in range(len(widths)))
@@ -45,7 +45,7 @@ def most_variables(leaves: int, sums: float) -> int:
 
 def least_mistakes(weights: np.ndarray, leaves: int) -> np.ndarray:
     """For each table, the best tree's mistakes. `weights` is [2, 2**k, tables]: of the label +1, then of -1."""
-    return _solve(weights, leaves)[0][-1, 0, 0]
+    return solve_layers(weights, leaves)[0][-1, 0, 0]
 
 
 class BestTrees:
@@ -54,7 +54,7 @@ class BestTrees:
     def __init__(self, weights: np.ndarray, leaves: int) -> None:
         self._k = weights.shape[1].bit_length() - 1
         self._margin = np.subtract(*weights, dtype=float).reshape((2,) * self._k).T
-        self._layers = _solve(weights[..., None], leaves)
+        self._layers = solve_layers(weights[..., None], leaves)
         self._found: dict[tuple[int, int, int], Nested] = {}
         self._slack = 1e-12 * float(weights.sum())  # for rounding, where the weights are fractions
         self.mistakes = self._curve(0, 0)
@@ -94,22 +94,25 @@ class BestTrees:
         return self._layers[len(members)][:, rank, cell, 0].astype(float)
 
 
-def _widths(k: int, leaves: int) -> list[int]:
+def layer_widths(k: int, leaves: int, may_look: bool = False) -> list[int]:
     """For each depth, the most leaves that a subtree there can use."""
-    return [min(leaves - d, 1 << (k - d)) for d in range(min(k, leaves - 1) + 1)]
+    return [min(leaves - d, 1 << (k - d + may_look)) for d in range(min(k, leaves - 1) + 1)]
 
 
-def _solve(weights: np.ndarray, leaves: int) -> list[np.ndarray]:
+def solve_layers(weights: np.ndarray, leaves: int, looking: list[np.ndarray] | None = None) -> list[np.ndarray]:
+    """`looking` has, for each layer, the mistakes with 2, 3, ... leaves of a subtree that begins some other way."""
     k = weights.shape[1].bit_length() - 1
-    widths = _widths(k, leaves)
+    widths = layer_widths(k, leaves, looking is not None)
     plus, minus = (_totals(table, len(widths)) for table in weights)
     layers: list[np.ndarray] = []
     for depth in reversed(range(len(widths))):
         minority = _narrowed(np.minimum(plus.pop(), minus.pop()))
         layer = np.repeat(minority[None], widths[depth], axis=0)
+        if looking:
+            layer[1:] = looking[depth].reshape(layer[1:].shape)
         for place in range(depth + 1) if layers else ():
             low, high = _halves(layers[0], place, layer.dtype)
-            split = _best_shares(low, high, widths[depth] - 1)
+            split = best_shares(low, high, widths[depth] - 1)
             for children, parents in _parents(k, depth, place):
                 layer[1:, parents] = np.minimum(layer[1:, parents], split[:, children])
         layers.insert(0, layer)
@@ -145,7 +148,7 @@ def _halves(layer: np.ndarray, place: int, dtype: np.dtype) -> list[np.ndarray]:
     return [half.astype(dtype, copy=False).reshape(width, sets, -1, tables) for half in halves]
 
 
-def _best_shares(low: np.ndarray, high: np.ndarray, width: int) -> np.ndarray:
+def best_shares(low: np.ndarray, high: np.ndarray, width: int) -> np.ndarray:
     """`out[l] = min over a + b = l of low[a] + high[b]`, for l below `width`."""
     out = np.repeat((low[0] + high[0])[None], width, axis=0)
     for a in range(min(len(low), width)):

@@ -5,10 +5,11 @@ import pytest
 
 BOX = """
 import numpy as np
+rng = np.random.default_rng(0)
 def noisy(bits):
     with open("asked.txt", "a") as log:
         print(len(bits), file=log)
-    return bits[:, 3] ^ (np.random.default_rng(bits[:, 0].sum()).random(len(bits)) < 0.2)
+    return bits[:, 3] ^ (rng.random(len(bits)) < 0.2)
 def clean(bits):
     return bits[:, 3]
 """

@@ -1,5 +1,6 @@
 """A bound above opt_t is the worst fault there is, so each bound is forced to run where opt_t is known."""
 
+import functools
 import itertools
 
 import jax
@@ -8,85 +9,108 @@ import pytest
 from scipy.stats import binom
 
 import jaxfourier as jf
-from jaxfourier.trees import blocks, duality
-from jaxfourier.trees.asking import Asker
-from jaxfourier.trees.certify import bound_after_pilot, bound_by_one_table, certificate
-from jaxfourier.trees.confidence import mean_at_least, rate_at_least, rate_at_most
+from experiments import soundness
+from jaxfourier.trees import blocks, cosets, restrictions
+from jaxfourier.trees.asking import Sampler
+from jaxfourier.trees.certify import bound_by_one_table, certificate
+from jaxfourier.trees.confidence import mean_at_least, mean_from_sum, rate_at_least
 from tests import brute
 
 N, KEY = 10, jax.random.key(0)
 CUBE = brute.cube(N)
 
 
-def small_case(seed):
-    """An oracle on N inputs, its t and its opt_t. Every other one has random labels."""
-    rng = np.random.default_rng(seed)
-    x = CUBE[:, rng.permutation(N)]
-    table = [
-        np.where(x[:, 0] > 0, x[:, 1], x[:, 2] * x[:, 3]),
-        np.sign(x @ rng.normal(size=N)),
-        x[:, : rng.integers(1, 5)].prod(1),
-        np.where((x[:, :5] * x[:, 5:] < 0).all(1) | (x[:, :2] < 0).all(1), -1, 1),
-        brute.random_table(seed, N),
-    ][seed % 5]
-    table = np.where(rng.random(1 << N) < rng.choice([0, 0.1]), -table, table)
-    t, rate = int(rng.choice([1, 2, 3, 5, 8])), seed % 2 * rng.choice([0.05, 0.3])
-    opt = rate + (1 - 2 * rate) * float(jf.optimal_tree(jf.from_table(table), t=t).error)
-
-    def labels(bits):
-        return table[bits @ (1 << np.arange(N))] * np.where(rng.random(len(bits)) < rate, -1, 1)
-
-    return jf.from_python(labels, N, bits=True, random=bool(rate)), t, opt
+def sampler_for(f, seed, budget):
+    sampler = Sampler(jax.random.key(seed), f, budget)
+    sampler.batch = 1024  # one size, and few calls
+    return sampler
 
 
-def asker_for(f, seed, budget):
-    asker = Asker(jax.random.key(seed), f, budget)
-    asker.batch = 1024  # one size, and few calls
-    return asker
+def after_pilot(key, f, t, delta):
+    return jf.certify(key, f, t=t, max_queries=1 << 15, delta=delta)
 
 
-def by_duality(asker, t, delta):
-    witnesses = duality.try_witnesses(asker, t, 2048)
-    witness = max(witnesses, key=lambda witness: witness.forecast(t, asker.left, delta))
-    return duality.bound_by_duality(asker, witness, t, asker.left, delta)
-
-
-def by_any_blocks(asker, t, delta):
-    leaves = int(asker.luck.integers(1, t + 1))
-    r = -(-t // leaves)
-    size = min(N // r, 6)
-    layout = blocks.Layout(asker.luck.permutation(N)[: r * size].reshape(r, size), leaves, np.zeros(1))
-    return blocks.bound_by_blocks(asker, layout, delta)
-
-
-@pytest.fixture(scope="module")
-def cases():
-    return [small_case(seed) for seed in range(100)]
+@pytest.mark.parametrize("name", [pytest.param("pilot", marks=pytest.mark.slow), *soundness.FORCED])
+def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name):
+    bound = functools.partial(soundness.FORCED.get(name, after_pilot), delta=0.001)
+    rows = list(soundness.violations(range(6), bound=bound))
+    assert sum(row["violations"] for row in rows) == 0 and sum(row["bound above 0"] for row in rows) > 30
 
 
 @pytest.mark.parametrize(
-    ("bound", "budget", "tightness"),
+    ("name", "module", "term", "without"),
     [
-        (bound_after_pilot, 16384, 0.75),
-        (by_any_blocks, 4096, 0.5),
-        (by_duality, 12288, 0.4),
-        (bound_by_one_table, 2048, 0.85),
+        ("blocks", blocks, "mean_at_least", lambda values, delta: values.mean()),
+        ("restrictions", restrictions, "mean_from_sum", lambda total, draws, delta: total / draws),
+        ("cosets", cosets, "bound_from", lambda least, count, size, delta: least),
     ],
 )
-def test_sampled_bounds_stay_below_the_exact_optimum(cases, bound, budget, tightness):
-    found = np.array([bound(asker_for(f, seed, budget), t, 0.001) for seed, (f, t, _) in enumerate(cases)])
-    opt = np.array([opt for *_, opt in cases])
-    assert (found <= opt).all() and found.sum() > tightness * opt.sum()
+def test_a_bound_with_no_slack_needs_its_confidence_term(monkeypatch, name, module, term, without):
+    """With flips of a constant the best tree is a leaf, on every large subcube too."""
+
+    def violations():
+        bound = functools.partial(soundness.FORCED[name], delta=0.3 if name == "cosets" else 0.05)
+        return next(soundness.violations(range(90), ["constant"], (1,), bound))["violations"]
+
+    allowed = binom.isf(0.01, 60, 0.05)  # a third of the cases have no flips
+    assert violations() <= allowed
+    monkeypatch.setattr(module, term, without)
+    assert violations() > allowed
 
 
-def test_a_bound_with_no_slack_fails_no_more_often_than_delta():
-    """With random flips of a constant, the best tree is a leaf, and so is the best tree on nearly every subcube."""
+def test_one_table_fails_as_often_as_delta_allows():
     rng = np.random.default_rng(0)
     f = jf.from_python(lambda b: rng.random(len(b)) < 0.2, N, bits=True, random=True)
-    layout = blocks.Layout(np.arange(6)[None], 1, np.zeros(1))
-    for bound in (bound_by_one_table, lambda asker, _, delta: blocks.bound_by_blocks(asker, layout, delta)):
-        found = np.array([bound(asker_for(f, seed, 1024), 1, 0.2) for seed in range(150)])
-        assert (found > 0.2).sum() <= binom.isf(0.001, 150, 0.2) and np.median(found) > 0.15
+    found = np.array([bound_by_one_table(sampler_for(f, seed, 1024), 1, 0.2) for seed in range(150)])
+    assert binom.ppf(0.001, 150, 0.2) <= (found > 0.2).sum() <= binom.isf(0.001, 150, 0.2)
+
+
+def test_one_table_is_close_below_the_optimum():
+    for seed, t in enumerate([2, 3, 5, 8]):
+        f = jf.from_table(np.sign(CUBE @ np.random.default_rng(seed).normal(size=N)))
+        opt = jf.optimal_tree(f, t=t).error
+        assert 0.8 * opt < bound_by_one_table(sampler_for(f, seed, 8192), t, 0.001) <= opt
+
+
+def helped(tables, others, leaves):
+    """The fewest mistakes of a tree that is told the draw once it splits on another variable, by plain recursion."""
+    k, index = tables.shape[1].bit_length() - 1, np.arange(tables.shape[1])
+
+    @functools.cache
+    def best(draws, cube, leaves, may_look):
+        labels = tables[list(draws)][:, [all(i >> v & 1 == bit for v, bit in cube) for i in index]]
+        options = [min(labels.sum(), (~labels).sum())]
+        for a in range(1, leaves):
+            shares = a, leaves - a
+            for v in set(range(k)) - {v for v, _ in cube}:
+                options.append(sum(best(draws, cube | {(v, bit)}, shares[bit], may_look) for bit in (0, 1)))
+            for bits in others.T if may_look else ():
+                options.append(sum(best((draw,), cube, shares[bits[draw]], False) for draw in draws))
+        return min(options)
+
+    return best(tuple(range(len(tables))), frozenset(), leaves, True)
+
+
+@pytest.mark.parametrize(("k", "leaves"), [(1, 1), (1, 5), (2, 3), (2, 7), (3, 2), (3, 6), (4, 5)])
+def test_the_pool_finds_the_best_tree_that_pays_to_look(k, leaves):
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        others = rng.integers(2, size=(12, 3))
+        tables = (rng.random(1 << k) < 0.5) ^ (rng.random((12, 1 << k)) < 0.4 * others[:, :1] + 0.05 * seed)
+        pool = restrictions.Pool(k, leaves, 3)
+        pool.add(tables[:5], others[:5])
+        pool.add(tables[5:], others[5:])
+        assert pool.least_mistakes() == helped(tables, others, leaves)
+
+
+def test_a_sum_bit_is_bounded_though_each_restriction_is_nearly_a_tree():
+    def top_bit(bits):
+        a, b = (bits[:, first:14:2] @ (1 << np.arange(7)) for first in (0, 1))
+        return (a + b) >> 6 & 1 == 1
+
+    opt = float(jf.optimal_tree(jf.from_python(top_bit, 14, bits=True), t=12).error)
+    f = jf.from_python(top_bit, 40, bits=True, batch_size=8192)
+    assert opt - 0.03 < jf.certify(KEY, f, t=12, max_queries=1 << 18).lower_bound <= opt
 
 
 def test_confidence_bounds_cover():
@@ -96,8 +120,11 @@ def test_confidence_bounds_cover():
         assert np.mean(found > mean) <= 0.1 and np.median(found) > mean / 8
     assert 0.96 < mean_at_least(np.ones(200), 0.05) < 0.05 ** (1 / 200)  # one draw in 67 could be 0 unseen
     assert binom.sf(29, 100, rate_at_least(30, 100, 0.05)) == pytest.approx(0.05)
-    assert binom.cdf(30, 100, rate_at_most(30, 100, 0.05)) == pytest.approx(0.05)
-    assert (rate_at_least(0, 9, 0.05), rate_at_most(9, 9, 0.05)) == (0, 1)
+    assert rate_at_least(0, 9, 0.05) == mean_from_sum(0.9, 9, 0.05) == mean_from_sum(0, 0, 0.05) == 0
+    for top in 0.7, 0.99, 1:  # draws of 0 or `top` vary most
+        counts = np.arange(101)
+        too_high = [mean_from_sum(top * count, 100, 0.05) > 0.2 for count in counts]
+        assert 0.001 < binom.pmf(counts, 100, 0.2 / top) @ too_high <= 0.05
 
 
 @pytest.mark.parametrize("size", [1, 3, 5, 7])
@@ -105,7 +132,7 @@ def test_subcubes_free_their_block_and_are_uniform(size):
     seen, count = [], 16384 >> size
     f = jf.from_python(lambda b: seen.append(b) or b[:, 0], N, bits=True)
     chosen = np.random.default_rng(0).permuted(np.tile(np.arange(N), (count, 1)), axis=1)[:, :size]
-    tables = blocks.ask_subcubes(asker_for(f, 0, 16384), chosen)
+    tables, _ = blocks.ask_subcubes(sampler_for(f, 0, 16384), chosen)
     index = (np.concatenate(seen) @ (1 << np.arange(N))).reshape(count, -1)
     assert (index ^ index[:, :1] == (1 << chosen) @ (brute.cube(size).T < 0)).all() and (tables == index & 1).all()
     for i, j in itertools.combinations(range(N + 1), 2):  # bit N is 0, which checks single bits too
@@ -125,10 +152,10 @@ def test_flips_are_proved_within_the_default_budget():
     assert 0.088 <= proof.lower_bound <= 0.1 and proof.queries == sum(asked) <= 10**6 and not proof.exact
 
 
-def test_duality_proves_what_no_small_subcube_shows():
-    f = jf.from_python(lambda b: b.sum(1) > 127, 255, bits=True)
+def test_cosets_prove_what_no_small_subcube_shows():
+    f = jf.from_python(lambda b: b.sum(1) > 127, 255, bits=True, batch_size=8192)
     stump = 1 - binom.cdf(127, 254, 0.5)
-    assert 0.35 < jf.certify(KEY, f, t=2, max_queries=1 << 18).lower_bound <= stump
+    assert 0.2 < jf.certify(KEY, f, t=16, max_queries=1 << 17).lower_bound <= stump
 
 
 def test_it_says_zero_where_it_can_prove_nothing():

@@ -9,7 +9,7 @@ from jaxfourier.trees.nested import Nested
 from jaxfourier.trees.sample import WHOLE, Cube, Sample, halves
 
 
-class Atlas:
+class CandidateSplits:
     """Subcubes, each with the variables that it may split on. Proposals that meet in a subcube share their subtrees,
     and leaves go wherever they save the most mistakes on the sample."""
 
