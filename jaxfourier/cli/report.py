@@ -31,7 +31,9 @@ _PROVING_ENDINGS = _ENDINGS | {
     Status.CAPACITY_FULL: "stopped, since more queries would not close the gap (a larger --eps or a smaller -t might)",
     Status.STEP_LIMIT: "stopped, since more steps would not close the gap (a larger --eps might)",
 }
-_TREE_ENDINGS = _ENDINGS | {Status.CAPACITY_FULL: "fitted on fewer points than so small an --eps calls for"}
+_TREE_ENDINGS = _ENDINGS | {
+    Status.CAPACITY_FULL: "cut short for lack of room; this is its best so far (a larger --eps needs less)"
+}
 
 
 def fit(checked: Checked[Fit], plan: Plan, stop: Stop) -> str:
@@ -74,8 +76,15 @@ def _trees(t: int) -> str:
 
 
 def tree(
-    checked: Checked[TreeFit], delta: float, levels: Sequence[Words] | None = None, labels: Words | None = None
+    checked: Checked[TreeFit],
+    delta: float,
+    levels: Sequence[Words] | None = None,
+    labels: Words | None = None,
+    shown: str | None = None,
+    prove: bool = False,
+    stop: Stop | None = None,
 ) -> str:
+    """`shown` is what its proof showed."""
     fit = checked.fit
     basis = _basis(fit, delta, "exact, and the least possible")
     basis = basis.replace("fresh points", "held-out rows") if checked.of_rows else basis
@@ -86,8 +95,9 @@ def tree(
             f"leaves   {fit.tree.leaves:,}",
             f"error    {fit.error:.4f}  ({basis})",
             *checked.lines(),
+            *([f"proof    {shown}"] if shown else []),
             f"{'rows' if checked.of_rows else 'queries':<9}{fit.queries:,}",
-            f"status   {_TREE_ENDINGS[Status(int(fit.status))]}",
+            f"status   {stop or (_PROVING_ENDINGS if prove else _TREE_ENDINGS)[Status(int(fit.status))]}",
         ]
     )
 

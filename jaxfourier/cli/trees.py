@@ -10,9 +10,10 @@ import typer
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.all_targets import refuse_with_all, show_all
-from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, showing
+from jaxfourier.cli.certifying import Draft, add_certificate, first_share, left_after, shared_delta, showing
 from jaxfourier.cli.checking import Checked, check, learning_share
-from jaxfourier.cli.output import keeping, output, picture_file, text_file, words_of
+from jaxfourier.cli.output import Output, keeping, output, picture_file, text_file, words_of
+from jaxfourier.cli.partial import Stop, so_far
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_two_valued, recording
 from jaxfourier.cli.tree_of_rows import fit_rows
@@ -35,6 +36,7 @@ def tree(
     target: flag.Target = None,
     all_targets: flag.AllTargets = False,
     fix: flag.Fix = None,
+    prove: flag.Prove = False,
     certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
     seed: flag.Seed = 0,
@@ -52,46 +54,52 @@ def tree(
 ) -> None:
     """Fit a decision tree with at most t leaves to a function or to a table's rows, and print its rules."""
     fitted: list[tuple[Source, Checked[TreeFit]]] = []
+    delta = shared_delta(delta, prove, certify)
 
-    def fit_one(source: Source) -> Draft:
+    def fit_one(source: Source) -> Checked[TreeFit]:
         budget = first_share(max_queries) if certify else learning_share(source, max_queries)
-        with progress(source.meter, "fitting a tree"):
-            fit = fit_tree(jax.random.key(seed), source.function.oracle, t=t, eps=eps, delta=delta, max_queries=budget)
-            checked = check(fit, source, seed, max_queries)
-        return drafted(source, checked)
+        key, oracle = jax.random.key(seed), source.function.oracle
+        fit = fit_tree(key, oracle, t=t, eps=eps, delta=delta, max_queries=budget, prove=prove)
+        return check(fit, source, seed, max_queries)
 
-    def drafted(source: Source, checked: Checked[TreeFit]) -> Draft:
+    def drafted(source: Source, checked: Checked[TreeFit], stop: Stop | None = None) -> Draft:
         fitted.append((source, checked))
-        text = f"{source.title}\n\n{report.tree(checked, delta, *words_of(source.function))}"
-        return Draft(checked.fields(), text, left_after(max_queries, checked.fit.queries))
+        shown = None if checked.of_rows else report.proof(checked.fit, t, eps, delta, prove)
+        text = f"{source.title}\n\n{report.tree(checked, delta, *words_of(source.function), shown, prove, stop)}"
+        fields = checked.fields() | ({} if stop is None else stop.fields())
+        return Draft(fields, text, left_after(max_queries, checked.fit.queries))
 
     def go_on(draft: Draft) -> Draft:
         if certify:
             add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, delta, seed)
         return draft
 
+    def finish(out: Output, source: Source, checked: Checked[TreeFit], stop: Stop) -> None:
+        draft, words, notes = drafted(source, checked, stop), words_of(source.function), checked.leaf_notes()
+        graph = text_file(dot, lambda: graphviz(checked.fit.tree, *words, notes))
+        picture = picture_file(plot, lambda: draw_tree(checked.fit.tree, *words, notes))
+        with keeping(checked.fit, source.function, save, None, logic, graph, picture), showing(out, draft):
+            if not stop:
+                go_on(draft)
+
+    logic = export, lambda path: write_atomically(path, _logic(path, fitted))
     with output(as_json) as out:
         if all_targets:
             refuse_with_all(save=save, plot=plot, dot=dot)
         options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
-        logic = export, lambda path: write_atomically(path, _logic(path, fitted))
         try:
             sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
         except Incomplete as incomplete:
-            flags = {"all_targets": all_targets, "fix": fix or None, "certify": certify, "max_queries": max_queries}
+            flags = {"all_targets": all_targets, "fix": fix or None, "prove": prove, "certify": certify}
             with progress(None, "fitting a tree"):
-                draft = drafted(*fit_rows(Path(file), incomplete.rows(), n, seed, t, delta, **flags))
-        else:
-            if all_targets:
-                show_all(out, sources, lambda source: go_on(fit_one(source)), logic)
-                return
-            draft = fit_one(sources[0])
-        function, fit, notes = fitted[0][0].function, fitted[0][1].fit, fitted[0][1].leaf_notes()
-        words = words_of(function)
-        graph = text_file(dot, lambda: graphviz(fit.tree, *words, notes))
-        picture = picture_file(plot, lambda: draw_tree(fit.tree, *words, notes))
-        with keeping(fit, function, save, None, logic, graph, picture), showing(out, draft):
-            go_on(draft)
+                of_rows = fit_rows(Path(file), incomplete.rows(), n, seed, t, delta, max_queries=max_queries, **flags)
+            finish(out, *of_rows, Stop())
+            return
+        if all_targets:
+            show_all(out, sources, lambda source: go_on(drafted(source, fit_one(source))), logic)
+            return
+        with so_far(sources[0].meter, lambda: fit_one(sources[0]), Checked.unchecked) as (checked, stop):
+            finish(out, sources[0], checked, stop)
 
 
 def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]]) -> str:

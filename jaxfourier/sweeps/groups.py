@@ -72,7 +72,7 @@ class Group:
             return run_plan(key, oracle, plan, setting.t, setting.eps)
         options: dict[str, Any] = {"eps": setting.eps, "delta": self.grid.delta, "max_queries": setting.max_queries}
         if setting.learner == TREE:
-            return fit_tree(key, oracle, t=int(setting.t), **options)
+            return fit_tree(key, oracle, t=int(setting.t), prove=self.grid.prove, **options)
         return query_learn(key, oracle, leaves=int(setting.t), **options)
 
 

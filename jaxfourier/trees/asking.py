@@ -15,9 +15,10 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
 
-_LARGEST_BATCH = 8192
+USUAL_BATCH, _LARGEST_BATCH = 1024, 8192
 _FEWEST_BATCHES = 128  # in a budget, so that little of it goes to filling up batches
 _BITS_IN_FLIGHT = 1 << 24
+_BITS_KEPT = 1 << 24
 
 
 def check_problem(function: str, oracle: Oracle, t: Any, *others: Any) -> int:
@@ -42,6 +43,7 @@ class Sampler(Asker):
         self.budget, self.variables = budget, variables_read(oracle)
         self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
         self.rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
+        self.first_answers: list[tuple[np.ndarray, np.ndarray]] = []  # for a run that is stopped
 
     @property
     def k(self) -> int:
@@ -62,19 +64,19 @@ class Sampler(Asker):
         return np.concatenate([self._label(batch) for batch in batches])
 
     def _label(self, words: np.ndarray) -> np.ndarray:
-        return np.asarray(self.ask(Points(jnp.asarray(widened(words, self.variables, self.oracle.n)), self.batch)))
+        # A small table is asked point by point, so that all sizes share one program.
+        size, grain = (USUAL_BATCH, 1) if self.budget == self.batch < USUAL_BATCH else (self.batch, self.batch)
+        points = np.zeros((self.oracle.n, words_for(size)), np.uint32)
+        points[self.variables, : words.shape[1]] = words
+        labels = np.asarray(self.ask(Points(jnp.asarray(points), size), self.batch, grain))[: self.batch]
+        if self.batch >= WORD and self.queries * max(self.k, 256) <= _BITS_KEPT:
+            self.first_answers.append((words.copy(), pack(labels < 0)))
+        return labels
 
 
 def variables_read(oracle: Oracle) -> np.ndarray:
     read = oracle.reads()
     return read if len(read) else np.zeros(1, int)
-
-
-def widened(words: np.ndarray, variables: np.ndarray, n: int) -> np.ndarray:
-    """Points on some variables as points on all n. The others are +1."""
-    everything = np.zeros((n, words.shape[1]), np.uint32)
-    everything[variables] = words
-    return everything
 
 
 def pack(bits: np.ndarray) -> np.ndarray:

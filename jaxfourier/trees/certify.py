@@ -19,9 +19,9 @@ from jaxfourier.trees.asking import Sampler, check_problem
 from jaxfourier.trees.blocks import choose_layout, estimate_influences, try_layouts
 from jaxfourier.trees.confidence import rate_at_least
 from jaxfourier.trees.cosets import try_cosets
-from jaxfourier.trees.optimal import is_quick, is_within_reach, solve_exactly
+from jaxfourier.trees.optimal import exact_fit, is_quick, is_within_reach, table_sampler
 from jaxfourier.trees.restrictions import try_restrictions
-from jaxfourier.trees.result import Certificate, OptimalTree
+from jaxfourier.trees.result import Certificate, float32_below
 from jaxfourier.trees.sample import WHOLE, Sample
 from jaxfourier.trees.subcubes import least_mistakes
 
@@ -31,7 +31,6 @@ _MOST_IN_ONE_TABLE = 20
 _PILOT_PER_VARIABLE = 1024  # queries, which show an influence of 0.01
 _PILOT_PARTS = 32  # restrictions and cosets are each tried on one part in so many
 _BATCHES_AT_ONCE = 32
-_REPLICATE_ROUNDING = 1e-6  # a table's replicates are drawn with float32 odds
 
 
 class Bound(Protocol):
@@ -69,23 +68,14 @@ def certify(
     check_fraction("delta", delta)
     budget = DEFAULT_BUDGET if max_queries is None else check_budget(max_queries)
     if is_within_reach(oracle, t, budget):
-        best, queries = solve_exactly(oracle, t)
-        return certificate(exact_bound(best, oracle), queries, exact=True)
+        best = exact_fit(table_sampler(oracle), oracle, t)
+        return certificate(float(best.lower_bound), int(best.queries), exact=True)
     sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, budget)
     return certificate(sampled_bound(sampler, t, float(delta)), sampler.queries)
 
 
 def certificate(bound: float, queries: int, exact: bool = False) -> Certificate:
     return Certificate(float32_below(bound), QueryCount.of(queries), jnp.asarray(np.bool(exact)))
-
-
-def float32_below(bound: float) -> Array:
-    nearest = np.float32(max(bound, 0))
-    return jnp.asarray(nearest if float(nearest) <= bound else np.nextafter(nearest, np.float32(0)))
-
-
-def exact_bound(best: OptimalTree, oracle: Oracle) -> float:
-    return float(best.error) - _REPLICATE_ROUNDING * oracle.random
 
 
 def sampled_bound(sampler: Sampler, t: int, delta: float) -> float:

@@ -1,7 +1,9 @@
 """`fit_tree`: learn a polynomial, let it guide a search on real labels, prune, and measure."""
 
+import functools
 import math
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -10,17 +12,20 @@ from jax import Array
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.sizes import round_up
 from jaxfourier.core.status import Status
-from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.core.watching import watcher
+from jaxfourier.learners.plans import DEFAULT_CEILING, DEFAULT_DELTA
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.stats.measuring import most_samples, samples_for_interval
+from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
 from jaxfourier.trees.asking import Sampler, check_problem, variables_read
 from jaxfourier.trees.guide import Guide, learn_guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
-from jaxfourier.trees.optimal import is_within_reach, solve_exactly
+from jaxfourier.trees.optimal import exact_fit, is_within_reach, table_sampler
+from jaxfourier.trees.proving import looks, risk
 from jaxfourier.trees.refining import Refiner, variables_at_root
-from jaxfourier.trees.result import TreeFit
+from jaxfourier.trees.result import TreeFit, sampled_fit
 from jaxfourier.trees.sample import Sample, measure, ones
 from jaxfourier.trees.splits import CandidateSplits
 
@@ -28,6 +33,7 @@ _STREAM = 0x7EE5  # keeps these draws apart from any others made with the same k
 LEAST_BUDGET = 128
 _MOST_FOR_EXACT = 1 << 18  # queries: about what the search would ask
 _LEAST_FOR_GUIDE = 1024
+_FIRST_BATCHES = 8  # asked before the guide, so that a run that is stopped there has a tree to show
 _POINTS_PER_LEAF = 2  # times 1 / eps**2
 _FEWEST_LEAVES = 16  # a smaller tree needs as many points to tell its variables from the others
 _MOST_POINTS, _MOST_BITS = 1 << 22, 1 << 32
@@ -35,13 +41,33 @@ _WORTHWHILE = 0.005  # times eps: what a round of the search must gain
 
 
 def fit_tree(
-    key: Array, oracle: Oracle, *, t: int, eps: float, delta: float = DEFAULT_DELTA, max_queries: int | None = None
+    key: Array,
+    oracle: Oracle,
+    *,
+    t: int,
+    eps: float,
+    delta: float = DEFAULT_DELTA,
+    max_queries: int | None = None,
+    prove: bool = False,
 ) -> TreeFit:
     """A decision tree with at most `t` leaves, learned from queries to +1/-1 labels, at any n.
 
-    It aims at error `opt_t + eps` and cannot promise it: `certify` can prove it afterwards. The error is measured
-    on fresh points. Where `optimal_tree` takes only seconds, that is the answer. `max_queries` is never exceeded.
-    It cannot be traced.
+    It aims at error `opt_t + eps`, and only `prove=True` can promise that. Where `optimal_tree` takes only seconds,
+    that is the answer. It cannot be traced.
+
+    Args:
+        key: Chooses the points.
+        oracle: Its labels must be +1 and -1, and may be random.
+        t: The most leaves. It keeps fewer where more would not help.
+        eps: How far above the best tree's error to aim.
+        delta: The chance that `error_interval` or `lower_bound` is wrong.
+        max_queries: Never exceeded. With `prove` it is 10**8 by default.
+        prove: Go on until the error is proved to be at most `opt_t + eps`. Then `CONVERGED` means proved.
+            Where more queries would not close the gap, it stops early with `CAPACITY_FULL`.
+
+    Returns:
+        `.tree` and `.predict(x)`; `.error` and `.error_interval`, from fresh points; `.lower_bound` on opt_t, and
+        whether the aim is `.proved`; `.queries` and `.status`.
 
     >>> import jax
     >>> from jaxfourier import from_table
@@ -52,15 +78,20 @@ def fit_tree(
     |   x1 = -1 -> -1
     """
     t = check_problem("fit_tree", oracle, t, key, eps, delta, max_queries)
-    return fit_guided(
-        key, oracle, lambda budget: learn_guide(key, oracle, t, float(eps), budget), t, eps, delta, max_queries
-    )
+    return fit_guided(key, oracle, None, t, eps, delta, max_queries, bool(prove))
 
 
 def fit_guided(
-    key: Array, oracle: Oracle, learn: Callable[[int | None], Fit], t: int, eps: float, delta: float, budget: int | None
+    key: Array,
+    oracle: Oracle,
+    learn: Callable[[int | None], Fit] | None,
+    t: int,
+    eps: float,
+    delta: float,
+    budget: int | None,
+    prove: bool = False,
 ) -> TreeFit:
-    """`learn(budget)` gives the guiding polynomial, if one is needed. Its queries count."""
+    """`learn(budget)` gives the guiding polynomial in place of a new run, if one is needed. Its queries count."""
     key = check_key(key)
     check_fraction("eps", eps)
     check_fraction("delta", delta)
@@ -68,41 +99,93 @@ def fit_guided(
     if budget is not None:
         least = min(1 << k, LEAST_BUDGET) if is_within_reach(oracle, t, math.inf) else LEAST_BUDGET
         budget = check_budget(budget, least, "it cannot both fit a tree and measure it")
-    if is_within_reach(oracle, t, min(budget or math.inf, _MOST_FOR_EXACT)):
-        best, queries = solve_exactly(oracle, t)
-        return TreeFit(best.tree, best.error, (best.error,) * 2, QueryCount.of(queries), jnp.int32(Status.CONVERGED))
+    run, watch = _Run(oracle, t), watcher()
+    before, watch.best_so_far = watch.queries, None
+    try:
+        if is_within_reach(oracle, t, min(budget or math.inf, _MOST_FOR_EXACT)):
+            run.sampler = table_sampler(oracle)
+            run.fit = exact_fit(run.sampler, oracle, t)
+        elif prove:
+            budget = budget or DEFAULT_CEILING
+            tree, run.fit = run.search(key, learn, eps, risk(delta, 0), max(budget // 2, LEAST_BUDGET))
+            for fit in looks(jax.random.fold_in(key, _STREAM + 1), oracle, tree, run.fit, t, eps, delta, budget):
+                run.fit = fit
+        else:
+            _, run.fit = run.search(key, learn, eps, delta, budget)
+        return run.fit
+    finally:
+        run.guide_so_far, run.queries = watch.best_so_far, watch.queries - before
+        watch.best_so_far = run.stopped if run.sampler and (run.fit or run.sampler.first_answers) else None
 
-    needs_guide = t > 2 and k > variables_at_root(t)
-    guided = needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE)
-    fit = learn(budget and budget // 2) if guided else None
-    spent = 0 if fit is None else int(fit.queries)
 
-    wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
-    points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
-    plenty = 2 * (points + measuring) + LEAST_BUDGET
-    sampler = Sampler(
-        jax.random.fold_in(key, _STREAM), oracle, plenty if budget is None else min(plenty, budget - spent)
-    )
-    spare = max(
-        sampler.left - 3 * points // 2 - 2 * sampler.batch, min(samples_for_interval(eps, delta), sampler.left // 4)
-    )
-    measuring = -(-min(measuring, spare) // sampler.batch) * sampler.batch
-    splits = CandidateSplits(Sample.draw(sampler, min(points, 2 * (sampler.left - measuring) // 3)), t)
-    finished = Refiner(splits, Guide(None if fit is None else fit.polynomial, k)).run(
-        _WORTHWHILE * eps * splits.sample.size
-    )
-    tree = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
-    measured = measure(sampler, tree, measuring, delta)
+@dataclass
+class _Run:
+    """A fit, which keeps what it has so far in case it is stopped."""
 
-    unguided = needs_guide and (fit is None or (budget is not None and fit.status == Status.BUDGET_SPENT))
-    if unguided or splits.sample.size < points:
-        status = Status.BUDGET_SPENT
-    else:
-        status = Status.CAPACITY_FULL if points < wanted else Status.CONVERGED if finished else Status.STEP_LIMIT
-    fitted = as_decision_tree(renamed(tree, sampler.variables), oracle)
-    return TreeFit(
-        fitted, measured.error, measured.error_interval, QueryCount.of(spent + sampler.queries), jnp.int32(status)
-    )
+    oracle: Oracle
+    t: int
+    sampler: Sampler | None = None
+    guide_so_far: Callable[[], Fit] | None = None
+    splits: CandidateSplits | None = None
+    fit: TreeFit | None = None
+    queries: int = 0  # when it was stopped
+
+    def search(
+        self, key: Array, learn: Callable[[int | None], Fit] | None, eps: float, delta: float, budget: int | None
+    ) -> tuple[Nested, TreeFit]:
+        oracle, t, k = self.oracle, self.t, len(variables_read(self.oracle))
+        wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
+        points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
+        plenty = 2 * (points + measuring) + LEAST_BUDGET
+        needs_guide = t > 2 and k > variables_at_root(t)
+        guided = needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE)
+        certain = plenty if budget is None else min(plenty, budget // (1 + guided))
+        self.sampler = sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, certain)
+
+        guide, parts, spent = None, [], 0
+        if guided:
+            parts.append(Sample.draw(sampler, min(_FIRST_BATCHES * sampler.batch, points // 4, certain // 4) or 1))
+            # A guide need be no finer than the sample that is to follow it.
+            learn = learn or functools.partial(learn_guide, key, oracle, t, eps * math.sqrt(wanted / points))
+            guide = learn(budget and budget // 2)
+            spent = int(guide.queries)
+            sampler.budget = plenty if budget is None else min(plenty, budget - spent)
+
+        left, batch = sampler.left + sampler.queries, sampler.batch
+        spare = max(left - 3 * points // 2 - 2 * batch, min(samples_for_interval(eps, delta), left // 4))
+        measuring = min(round_up(min(measuring, spare), batch), MOST_SAMPLES)
+        if (more := min(points, 2 * (left - measuring) // 3) - sampler.queries) > 0:
+            parts.append(Sample.draw(sampler, more))
+        self.splits = splits = CandidateSplits(Sample.joined((part.words, part.minus) for part in parts), t)
+        watcher().on_step("searching for a tree")
+        finished = Refiner(splits, Guide(guide.polynomial if guide else None, k)).run(
+            _WORTHWHILE * eps * splits.sample.size
+        )
+        tree = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
+        measured = measure(sampler, tree, measuring, delta)
+
+        if needs_guide != guided or splits.sample.size < points:
+            status = Status.BUDGET_SPENT
+        elif points < wanted:
+            status = Status.CAPACITY_FULL
+        elif guide and guide.status != Status.CONVERGED and measured.error_interval[1] > eps:
+            status = Status(int(guide.status))  # it may have missed the variables of a better tree
+        else:
+            status = Status.CONVERGED if finished else Status.STEP_LIMIT
+        fitted = as_decision_tree(renamed(tree, sampler.variables), oracle)
+        return tree, sampled_fit(fitted, measured, spent + sampler.queries, status, eps)
+
+    def stopped(self) -> TreeFit:
+        """The best tree with no more queries."""
+        assert self.sampler
+        if self.fit:
+            return replace(self.fit, queries=QueryCount.of(self.queries), status=jnp.int32(Status.BUDGET_SPENT))
+        splits = self.splits or CandidateSplits(Sample.joined(self.sampler.first_answers), self.t)
+        Refiner(splits, Guide(self.guide_so_far().polynomial if self.guide_so_far else None, self.sampler.k)).begin()
+        tree = _pruned(splits, splits.sample)
+        error = jnp.float32(ones(splits.sample.errors(tree)) / splits.sample.size)
+        fitted = as_decision_tree(renamed(tree, self.sampler.variables), self.oracle)
+        return sampled_fit(fitted, Measured.unproved(error, 2 * error), self.queries, Status.BUDGET_SPENT)
 
 
 def _pruned(splits: CandidateSplits, fresh: Sample) -> Nested:

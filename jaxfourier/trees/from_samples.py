@@ -10,7 +10,6 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_names
-from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
 from jaxfourier.kernels.bits import WORD
@@ -20,7 +19,7 @@ from jaxfourier.trees.asking import pack, unpack
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.refining import Refiner
-from jaxfourier.trees.result import TreeFit
+from jaxfourier.trees.result import TreeFit, sampled_fit
 from jaxfourier.trees.sample import Cube, Sample, from_counts
 from jaxfourier.trees.splits import CandidateSplits
 
@@ -92,7 +91,7 @@ def tree_from_samples(
     measured = from_counts(errors, mistakes.shape[1], delta)
     fitted = as_decision_tree(tree, from_jax(lambda x: x[:, 0], n, names=names))  # which lends only its n and names
     status = Status.CONVERGED if finished else Status.STEP_LIMIT
-    return TreeFit(fitted, measured.error, measured.error_interval, QueryCount.of(rows), jnp.int32(status))
+    return sampled_fit(fitted, measured, rows, status)
 
 
 def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:

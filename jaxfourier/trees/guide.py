@@ -1,54 +1,55 @@
 """A learned polynomial, and what it says about a subcube at no cost in queries."""
 
-from dataclasses import dataclass
-
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.sizes import power_above
+from jaxfourier.core.pytree import pytree, static
+from jaxfourier.core.sizes import round_up
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.trees.asking import variables_read, widened
+from jaxfourier.oracles.derived import DerivedOracle
+from jaxfourier.trees.asking import variables_read
 from jaxfourier.trees.sample import Cube
 
 _MOST_TERMS = 4096
-_RADII, _FINEST_EPS = (16, 64), 0.01  # it only ranks variables, so a larger plan would be wasted
-_PADDED = 64, 256
+_FEWEST_INPUTS = 64  # narrower oracles share its programs
 
 
 def learn_guide(key: Array, oracle: Oracle, t: int, eps: float, budget: int | None) -> Fit:
     """A polynomial on the variables that the oracle may read, numbered from 0."""
     variables = variables_read(oracle)
-    k = len(variables)
-    view = _View(oracle, variables, power_above(max(k, _PADDED[0])) if k < _PADDED[1] else k)
-    return agnostic_learn(key, view, t=float(np.clip(t, *_RADII)), eps=max(eps, _FINEST_EPS), max_queries=budget)
+    places = np.zeros(oracle.n, np.int32)
+    places[variables] = np.arange(len(variables))
+    view = _View(oracle, jnp.asarray(places), round_up(max(len(variables), _FEWEST_INPUTS), WORD))
+    return agnostic_learn(key, view, t=t, eps=eps, max_queries=budget)
 
 
-@dataclass(frozen=True, eq=False)
-class _View(Oracle):
-    """Some inputs of an oracle, then idle ones. It is asked from the host, so that the learner compiles once for
-    all oracles of about this size, and not again for each circuit."""
+@pytree
+class _View(DerivedOracle):
+    """The inputs that an oracle may read, then idle ones."""
 
-    inner: Oracle
-    variables: np.ndarray
-    n: int
-    names: None = None
+    places: Array  # for each of the oracle's inputs, which of these it takes; any will do if it is not read
+    inputs: int = static()
 
     @property
-    def random(self) -> bool:
-        return self.inner.random
+    def n(self) -> int:
+        return self.inputs
 
     @property
-    def traceable(self) -> bool:
-        return False
+    def names(self) -> None:
+        return None
 
     def label(self, points: Points, key: Array | None) -> Array:
-        words = widened(np.asarray(points.words)[: len(self.variables)], self.variables, self.inner.n)
-        return self.inner.label(Points(jnp.asarray(words), points.count), key)
+        if self.traceable:
+            return self.inner.label(Points(points.words[self.places], points.count), key)
+        return self.inner.label(
+            Points(jnp.asarray(np.asarray(points.words)[np.asarray(self.places)]), points.count), key
+        )
 
 
 class Guide:

@@ -1,6 +1,6 @@
 """Trees on the host, as nested tuples: a leaf is +1 or -1, and an inner node is (variable, on +1, on -1)."""
 
-import jax.numpy as jnp
+import jax
 import numpy as np
 
 from jaxfourier.oracles.base import Oracle
@@ -37,6 +37,5 @@ def as_decision_tree(tree: Nested, oracle: Oracle) -> DecisionTree:
             rows.append((node[0], len(nodes), 0))
             nodes += node[1:]
     variable, first_child, value = np.array(rows, np.int32).T
-    return DecisionTree(
-        jnp.asarray(variable), jnp.asarray(first_child), jnp.asarray(value.astype(np.float32)), oracle.n, oracle.names
-    )
+    put = jax.device_put  # which, unlike jnp.asarray, compiles nothing for a new size
+    return DecisionTree(put(variable), put(first_child), put(value.astype(np.float32)), oracle.n, oracle.names)

@@ -5,16 +5,19 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxfourier.core.checks import LARGEST_DENSE_N
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.status import Status
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.trees.asking import Sampler, check_problem, every_point, variables_read
+from jaxfourier.trees.asking import USUAL_BATCH, Sampler, check_problem, every_point, variables_read
 from jaxfourier.trees.nested import as_decision_tree, renamed
-from jaxfourier.trees.result import OptimalTree
+from jaxfourier.trees.result import OptimalTree, TreeFit, float32_below
 from jaxfourier.trees.subcubes import BestTrees, cost
 
 _MOST_SUMS = 10**11
 _SUMS_IN_PASSING = 2 * 10**10  # for `fit_tree` and `certify`, which have another way
 _MOST_BYTES = 2 << 30
-_LARGEST_BATCH = 1 << 14
+_REPLICATE_ROUNDING = 1e-6  # a table's replicates are drawn with float32 odds
 
 
 def optimal_tree(oracle: Oracle, *, t: int) -> OptimalTree:
@@ -22,6 +25,13 @@ def optimal_tree(oracle: Oracle, *, t: int) -> OptimalTree:
 
     It asks every point, and its time grows as 3**n. At t = 16 it takes up to 17 inputs, or a circuit's output
     that is wired to so many, and refuses more before asking anything. It cannot be traced.
+
+    Args:
+        oracle: Its labels must be +1 and -1, and fixed, or a table's replicates.
+        t: The most leaves.
+
+    Returns:
+        `.tree`, `.predict(x)` and `.error`.
 
     >>> from jaxfourier import from_table
     >>> optimal_tree(from_table([1, 1, 1, -1, 1, -1, -1, -1]), t=4)
@@ -37,7 +47,8 @@ def optimal_tree(oracle: Oracle, *, t: int) -> OptimalTree:
             f"the exact best tree with {t:,} leaves cannot fit: the oracle reads {k:,} inputs, and the limit is "
             f"{most}. Use fit_tree for a good tree, and certify to bound the best one's error"
         )
-    return solve_exactly(oracle, t)[0]
+    best = exact_fit(table_sampler(oracle), oracle, t)
+    return OptimalTree(best.tree, best.error)
 
 
 def is_within_reach(oracle: Oracle, t: int, budget: float) -> bool:
@@ -51,16 +62,24 @@ def is_quick(k: int, t: int) -> bool:
     return _fits(k, t, _SUMS_IN_PASSING, fractions=False)
 
 
-def solve_exactly(oracle: Oracle, t: int) -> tuple[OptimalTree, int]:
-    """The best tree, and the queries that it took."""
-    k = len(variables_read(oracle))
-    sampler = Sampler(jax.random.key(0), oracle.without_noise(), 1 << k, bound=1.0 if oracle.random else None)
-    sampler.batch = min(1 << k, _LARGEST_BATCH)
-    means, kept = without_idle_variables(sampler.label(every_point(k)))
+def table_sampler(oracle: Oracle) -> Sampler:
+    """For asking the mean label at every point, once."""
+    points = 1 << len(variables_read(oracle))
+    sampler = Sampler(jax.random.key(0), oracle.without_noise(), points, bound=1.0 if oracle.random else None)
+    sampler.batch = max(sampler.batch, min(points, USUAL_BATCH)) if points >= WORD else points
+    return sampler
+
+
+def exact_fit(sampler: Sampler, oracle: Oracle, t: int, spent: int = 0) -> TreeFit:
+    """The best tree, from a `table_sampler`. `spent` counts the queries before."""
+    means, kept = without_idle_variables(sampler.label(every_point(sampler.k)))
     minus = (1 - means.astype(float)) / 2 if oracle.random else (means < 0).astype(np.uint8)
     best = BestTrees(np.stack([1 - minus, minus]), t)
     tree = as_decision_tree(renamed(best.tree(t), sampler.variables[kept]), oracle)
-    return OptimalTree(tree, jnp.asarray(np.float32(best.mistakes[-1] / len(means)))), sampler.queries
+    opt = best.mistakes[-1] / len(means)
+    error, bound = jnp.asarray(np.float32(opt)), float32_below(opt - _REPLICATE_ROUNDING * oracle.random)
+    ending = jnp.int32(Status.CONVERGED), bound, jnp.asarray(np.True_)
+    return TreeFit(tree, error, (error, error), QueryCount.of(spent + sampler.queries), *ending)
 
 
 def without_idle_variables(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

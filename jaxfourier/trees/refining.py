@@ -31,12 +31,16 @@ class Refiner:
         self._solved: dict[Cube, list[tuple[set[int], int]]] = {}
         self._sums_left = _SUMS_IN_ALL * max(splits.t, 16)
 
+    def begin(self) -> None:
+        """Propose the greedy tree, and solve the root once."""
+        self._splits.add_greedy()
+        self._refine(WHOLE, self._splits.tree(self._splits.t))
+
     def run(self, gain_wanted: float) -> bool:
         """Refine until a round saves at most `gain_wanted` mistakes. False if the work allowed ran out first."""
         splits = self._splits
-        splits.add_greedy()
-        self._refine(WHOLE, splits.tree(splits.t))
-        while self._sums_left > 0:
+        self.begin()
+        while self._sums_left > 0 and splits.mistakes()[-1] > 0:
             before = splits.mistakes()[-1]
             for tree in [splits.tree(splits.t), *splits.trees_by_root(splits.t, WHOLE, _RIVALS)]:
                 for cube, subtree in _nodes(WHOLE, tree):
@@ -49,6 +53,8 @@ class Refiner:
         splits, held = self._splits, count_leaves(subtree)
         room = splits.t - len(cube)
         leaves = min(room, max(held + max(_SPARE_LEAVES, held // 2), room >> len(cube)))
+        if (curve := splits.mistakes(cube))[-1] == 0:  # only a smaller tree could be better
+            leaves = min(leaves, len(curve))
         if leaves < 2 or min(splits.counts(cube)) == 0 or self._sums_left <= 0:
             return
         k = _menu_size(leaves, len(cube))

@@ -2,14 +2,16 @@
 
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
-from jaxfourier.core.status import status_name
+from jaxfourier.core.status import Status, status_name
 from jaxfourier.oracles.tree import DecisionTree
-from jaxfourier.proofs.words import rounded_down
+from jaxfourier.proofs.words import proof_in_words, rounded_down
+from jaxfourier.stats.measuring import Measured
 
 
 @pytree
@@ -36,6 +38,10 @@ class TreeFit:
     `error` is measured on fresh points, or exactly where every point was asked. `error_interval` is
     `(low, high)` and covers the true error with probability 1 - delta. `queries` counts every point asked,
     measuring included. Compare `status` with a `Status`.
+
+    No tree with t leaves has an error below `lower_bound`, which may be 0 without `prove=True`. `proved` says that
+    `high - lower_bound <= eps`, so the error is at most `opt_t + eps`. All of this holds together with probability
+    1 - delta.
     """
 
     tree: DecisionTree
@@ -43,6 +49,8 @@ class TreeFit:
     error_interval: tuple[Array, Array]
     queries: QueryCount
     status: Int32[Array, ""]
+    lower_bound: Float[Array, ""]
+    proved: Bool[Array, ""]
 
     def predict(self, x: Any) -> Float[Array, "..."]:
         """+1 or -1 at points `[..., n]`."""
@@ -54,7 +62,8 @@ class TreeFit:
         low, high = self.error_interval
         return (
             f"TreeFit(error={self.error:.4f} in [{low:.4f}, {high:.4f}], leaves={self.tree.leaves}, "
-            f"queries={self.queries:,}, status={status_name(self.status)})"
+            f"queries={self.queries:,}, status={status_name(self.status)}; "
+            f"{proof_in_words(self.lower_bound, self.proved)})"
         )
 
 
@@ -74,6 +83,22 @@ class Certificate:
             return "Certificate(...)"
         bound = rounded_down(self.lower_bound)
         return f"Certificate(lower_bound={bound}, queries={self.queries:,}, exact={bool(self.exact)})"
+
+
+def sampled_fit(tree: DecisionTree, measured: Measured, queries: int, status: Status, eps: float = 0) -> TreeFit:
+    """With no lower bound but 0, which proves an error of at most `eps`."""
+    zero, (low, high) = float32_below(0), measured.error_interval
+    ending = QueryCount.of(queries), jnp.int32(status), zero, is_proved(high, zero, eps)
+    return TreeFit(tree, measured.error, (low, high), *ending)
+
+
+def is_proved(high: Array, lower_bound: Array, eps: float) -> Array:
+    return jnp.asarray(np.bool(float(high) - float(lower_bound) <= eps))
+
+
+def float32_below(bound: float) -> Array:
+    nearest = np.float32(max(bound, 0))
+    return jnp.asarray(nearest if float(nearest) <= bound else np.nextafter(nearest, np.float32(0)))
 
 
 def _is_one_number(leaf: Any) -> bool:

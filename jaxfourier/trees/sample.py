@@ -1,5 +1,6 @@
 """Labelled uniform points, bit-sliced on the host, and what they say about a subcube."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,10 @@ class Sample:
         """At least `count` new points, in whole batches."""
         words = sampler.uniform(round_up(count, sampler.batch))
         return Sample(words, pack(sampler.label(words) < 0))
+
+    @staticmethod
+    def joined(parts: Iterable[tuple[np.ndarray, np.ndarray]]) -> "Sample":
+        return Sample(*map(np.hstack, zip(*parts, strict=True)))
 
     @property
     def size(self) -> int:

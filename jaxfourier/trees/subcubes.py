@@ -56,6 +56,7 @@ class BestTrees:
         self._margin = np.subtract(*weights, dtype=float).reshape((2,) * self._k).T
         self._layers = solve_layers(weights[..., None], leaves)
         self._found: dict[tuple[int, int, int], Nested] = {}
+        self._curves: dict[tuple[int, int], np.ndarray] = {}
         self._slack = 1e-12 * float(weights.sum())  # for rounding, where the weights are fractions
         self.mistakes = self._curve(0, 0)
 
@@ -88,10 +89,12 @@ class BestTrees:
         return i, self._subtree(fixed, values, share), self._subtree(fixed, values | 1 << i, leaves - share)
 
     def _curve(self, fixed: int, values: int) -> np.ndarray:
-        members = [i for i in range(self._k) if fixed >> i & 1]
-        rank = sum(math.comb(i, place + 1) for place, i in enumerate(members))
-        cell = sum((values >> i & 1) << place for place, i in enumerate(members))
-        return self._layers[len(members)][:, rank, cell, 0].astype(float)
+        if (fixed, values) not in self._curves:
+            members = [i for i in range(self._k) if fixed >> i & 1]
+            rank = sum(math.comb(i, place + 1) for place, i in enumerate(members))
+            cell = sum((values >> i & 1) << place for place, i in enumerate(members))
+            self._curves[fixed, values] = self._layers[len(members)][:, rank, cell, 0].astype(float)
+        return self._curves[fixed, values]
 
 
 def layer_widths(k: int, leaves: int, may_look: bool = False) -> list[int]:

@@ -3,6 +3,8 @@ import json
 import numpy as np
 import pytest
 
+import jaxfourier as jf
+
 BOX = """
 import numpy as np
 rng = np.random.default_rng(0)
@@ -10,6 +12,13 @@ def noisy(bits):
     with open("asked.txt", "a") as log:
         print(len(bits), file=log)
     return bits[:, 3] ^ (rng.random(len(bits)) < 0.2)
+calls = 0
+def failing(bits):
+    global calls
+    calls += len(bits)
+    if calls > int(np.loadtxt("limit.txt")):
+        raise KeyboardInterrupt if bits.shape[1] == 41 else RuntimeError("unplugged")
+    return bits[:, 3] & bits[:, 5]
 def clean(bits):
     return bits[:, 3]
 """
@@ -52,6 +61,29 @@ def test_a_sampled_certificate_states_its_confidence_and_shares_the_budget(run, 
     assert claim == "with 99.9% confidence no tree with 2 leaves is below" and 0.05 < float(bound) <= 0.2
     assert 7000 < sum(map(int, (tmp_path / "asked.txt").read_text().split())) <= 8000
     assert run(f"tree box.py:clean {flags}")[1].endswith("no bound above 0 could be proved for a tree with 2 leaves\n")
+
+
+def test_a_proof_is_printed_and_saved(run, tmp_path):
+    code, out, _ = run("tree box.py:noisy -n 40 --bits --random -t 2 --eps 0.05 --prove --save m.json")
+    assert code == 0 and "within 0.05 of the best tree, with 95% confidence" in out and "converged, and proved" in out
+    fit = jf.load(tmp_path / "m.json")
+    assert fit.proved and 0.15 < fit.lower_bound <= 0.2
+    old = json.loads((tmp_path / "m.json").read_text()) | {"version": 1}
+    (tmp_path / "old.json").write_text(json.dumps({k: v for k, v in old.items() if k not in ("lower_bound", "proved")}))
+    assert repr(jf.load(tmp_path / "old.json")).endswith("; not proved within eps of the best tree)")
+
+
+@pytest.mark.parametrize(
+    ("flags", "limit", "status"),
+    [("-n 12", 2000, 2), ("-n 40 -t 2", 5000, 2), ("-n 41 -t 3", 9000, 130), ("-n 41 -t 2 --prove", 110_000, 130)],
+    ids=["in the table", "in the sample", "in the guide", "in the proof"],
+)
+def test_a_run_that_is_stopped_saves_its_best_tree(run, tmp_path, flags, limit, status):
+    (tmp_path / "limit.txt").write_text(str(limit))
+    code, out, _ = run(f"tree box.py:failing --bits {flags} --save m.json")
+    fit = jf.load(tmp_path / "m.json")
+    assert code == status and "partial, because" in out and fit.status == jf.Status.BUDGET_SPENT
+    assert fit.error < (0.27 if "-t 2" in flags else 1e-9) and limit - 1024 <= fit.queries <= limit + 1024
 
 
 def test_ctrl_c_while_certifying_keeps_the_tree(run, tmp_path, monkeypatch):

@@ -2,13 +2,16 @@
 
 import json
 import sys
+from dataclasses import replace
 
 import jax
 import numpy as np
 import pytest
 
 import jaxfourier as jf
+from experiments import soundness
 from jaxfourier.oracles.noise import NoisyOracle
+from jaxfourier.trees import proving
 from jaxfourier.trees.fitting import fit_guided
 from jaxfourier.trees.guide import Guide
 from tests import brute
@@ -93,6 +96,44 @@ def test_the_guide_gets_half_of_a_budget_and_its_queries_count():
         KEY, noisy(lambda x: x[:, 0], 0, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget
     )
     assert offers == [budget // 2] and fit.queries == int(guide.queries) + sum(asked) <= budget and fit.error == 0
+
+
+def test_a_proof_closes_the_gap_and_counts_its_queries():
+    asked = []
+    f = noisy(lambda x: x[:, 40], 0.2, asked)
+    assert not (plain := jf.fit_tree(KEY, f, t=2, eps=EPS)).proved and plain.lower_bound == 0
+    asked.clear()
+    fit = jf.fit_tree(KEY, f, t=2, eps=EPS, prove=True)
+    assert fit.proved and fit.status == jf.Status.CONVERGED and fit.queries == sum(asked) < 10**6
+    assert fit.error_interval[1] - EPS <= fit.lower_bound <= 0.2 and "; proved within eps" in repr(fit)
+    assert jf.sweep(f, t=2, eps=EPS, seeds=[0], learner="tree", prove=True).to_records()[0]["proved"]
+
+
+@pytest.mark.parametrize("budget", [128, 150, 300, 5000])
+def test_a_proof_keeps_its_budget(budget):
+    asked = []
+    fit = jf.fit_tree(KEY, noisy(lambda x: x[:, 40], 0.2, asked), t=2, eps=EPS, max_queries=budget, prove=True)
+    assert fit.queries == sum(asked) <= budget and fit.status == jf.Status.BUDGET_SPENT and not fit.proved
+
+
+def test_a_gap_that_will_not_close_ends_the_run_early(monkeypatch):
+    monkeypatch.setattr(proving, "sampled_bound", lambda sampler, t, delta: risks.append(delta) or 0.1)
+    risks = []
+    fit = jf.fit_tree(KEY, noisy(lambda x: x[:, 40], 0.2), t=2, eps=EPS, prove=True)
+    assert fit.status == jf.Status.CAPACITY_FULL and not fit.proved and fit.lower_bound == pytest.approx(0.1)
+    assert risks == pytest.approx([0.05 / 4, 0.05 / 12]) and sum(proving.risk(1, i) for i in range(999)) < 0.5
+
+
+@pytest.mark.slow
+def test_proofs_hold_on_hidden_cubes():
+    rows = list(soundness.violations(range(3), sizes=(1, 2), bound=soundness.prove_tree))
+    assert sum(row["violations"] for row in rows) <= 1 and sum(row["proved"] for row in rows) > 20
+
+
+def test_a_guide_that_gave_up_is_not_taken_for_convergence():
+    f = noisy(parity, 0.3)
+    guide = replace(jf.agnostic_learn(KEY, noisy(lambda x: x[:, 0], 0), t=16, eps=EPS), status=jf.Status.CAPACITY_FULL)
+    assert fit_guided(KEY, f, lambda _: guide, 4, 0.1, 0.05, None).status == jf.Status.CAPACITY_FULL
 
 
 def test_the_guide_restricts_its_polynomial():
