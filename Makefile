@@ -1,45 +1,74 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV := .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet
+PACKAGE := pyproject.toml setup.py $(wildcard jaxfourier/kernels/cpp/*)
 # The tests spend their time compiling, not running.
 QUICK_COMPILING := OPENBLAS_NUM_THREADS=1 \
 	XLA_FLAGS="--xla_backend_optimization_level=1 --xla_disable_hlo_passes=while-loop-invariant-code-motion"
+PYTEST := $(QUICK_COMPILING) $(BIN)/pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test bench
+.PHONY: demo test lint suite slow plain sanitized floors bench gpu-check h100-kernels h100-model
 
-demo: .venv/.base
+demo: $(VENV)/.base
 	@$(BIN)/jaxfourier demo
 
-test: .venv/.dev
+test: lint suite
+
+lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(QUICK_COMPILING) $(BIN)/pytest -q -n 2 --dist loadfile
 
-bench: .venv/.bench
+suite: $(VENV)/.dev
+	$(PYTEST)
+
+slow: $(VENV)/.dev
+	$(PYTEST) -m slow
+
+# The core of the suite as it runs on a TPU, or where there was no compiler.
+plain: $(VENV)/.dev
+	JAXFOURIER_KERNELS=plain $(PYTEST) tests/fourier tests/learners tests/proofs tests/search tests/sweeps/test_sweep.py
+
+# The native kernels' tests under GCC's AddressSanitizer. It must load first, and the C++ library with it.
+sanitized: $(VENV)/.dev
+	CXXFLAGS="-Werror -fsanitize=address" $(BIN)/python setup.py -q build_ext -b $(VENV)/asan -t $(VENV)/asan
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0 $(BIN)/python -m tests.kernels.sanitized $(VENV)/asan
+
+# The suite on the lowest version of everything that pyproject.toml states one for.
+floors:
+	@mkdir -p $(VENV)
+	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | sort -u > $(VENV)/floors.txt
+	PIP_CONSTRAINT=$(abspath $(VENV)/floors.txt) $(MAKE) suite VENV=$(VENV)/floors
+
+bench: $(VENV)/.bench
 	$(BIN)/python -m experiments.benchmarks
-
-.venv/.base: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
-	@touch $@
-
-.venv/.dev .venv/.bench: .venv/.%: .venv/.base
-	$(BIN)/pip install --quiet --editable ".[$*]"
-	@touch $@
-
-.PHONY: gpu-check h100-kernels h100-model
 
 # It installs nothing: GPU_PYTHON is any Python that has this package's dependencies, and JAX for CUDA.
 GPU_PYTHON ?= $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 gpu-check:
-	@$(GPU_PYTHON) -c "import jaxfourier" 2>/dev/null || { echo 'It needs this package first: $(GPU_PYTHON) -m pip install ".[cuda]"'; exit 1; }
+	@$(GPU_PYTHON) -c "import jaxfourier" 2>/dev/null || \
+		{ echo 'It needs this package first: $(GPU_PYTHON) -m pip install ".[cuda]"'; exit 1; }
 	@$(GPU_PYTHON) -m experiments.benchmarks.gpu_check
 
 # These compile for an H100 without one. The CUDA plugin (400 MB) stays apart, so that nothing else loads it.
-h100-kernels h100-model: .venv/.h100
-	JAX_PLATFORMS=cpu JAX_ENABLE_COMPILATION_CACHE=false PYTHONPATH=.venv/h100 $(BIN)/python -m experiments.benchmarks $@
+h100-kernels h100-model: $(VENV)/.h100
+	JAX_PLATFORMS=cpu JAX_ENABLE_COMPILATION_CACHE=false PYTHONPATH=$(VENV)/h100 $(BIN)/python -m experiments.benchmarks $@
 
-.venv/.h100: .venv/.base
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.base: $(PACKAGE) | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+# With -Werror the native kernels are not optional: see setup.py.
+$(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(PACKAGE) | $(BIN)/python
+	CXXFLAGS="$(CXXFLAGS) -Werror" $(INSTALL) --editable ".[$*]"
+	@touch $(VENV)/.base $@
+
+$(VENV)/.h100: $(VENV)/.base
 	version=$$($(BIN)/python -c "import jaxlib; print(jaxlib.__version__)"); \
-	$(BIN)/pip install --quiet --upgrade --no-deps --target .venv/h100 jax-cuda13-pjrt==$$version jax-cuda13-plugin==$$version
+	$(INSTALL) --upgrade --no-deps --target $(VENV)/h100 jax-cuda13-pjrt==$$version jax-cuda13-plugin==$$version
 	@touch $@

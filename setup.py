@@ -1,5 +1,6 @@
 """Builds the native kernels. Where that fails, as without a compiler, the package installs and uses plain JAX."""
 
+import os
 from importlib.resources import files
 from pathlib import Path
 
@@ -13,7 +14,7 @@ native = Extension(
     [(SOURCES / "handlers.cc").as_posix()],
     depends=sorted(header.as_posix() for header in SOURCES.glob("*.h")),
     extra_compile_args=[*FLAGS.split(), "-isystem", str(files("jaxlib") / "include")],
-    optional=True,
+    optional="-Werror" not in os.environ.get("CXXFLAGS", "").split(),  # whoever asks for errors wants to see them
     py_limited_api=True,  # it is loaded with ctypes, and uses nothing of Python's
 )
 setup(ext_modules=[native], options={"bdist_wheel": {"py_limited_api": "cp311"}})
