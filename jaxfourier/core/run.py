@@ -122,9 +122,10 @@ def ask_batch(learner: Learner, number: int, label: Callable[..., tuple[Array, A
     return replace(run, bad=run.bad | (place != ALL_GOOD))
 
 
-def take_step(learner: Learner, number: int, run: Run) -> Run:
+def take_step(learner: Learner, number: int, run: Run, several: bool = False) -> Run:
+    name, phase = list(learner.phases.items())[number]
     budget = Budget(run.queries.approximate(), run.queries.short_of(run.max_queries, LARGEST_REQUEST))
-    state, request = list(learner.phases.values())[number].step(learner, run.state, budget)
+    state, request = _steps(learner, name, run.state, budget) if several else phase.step(learner, run.state, budget)
     return replace(run, state=state, asked=jnp.int32(0), request=jnp.where(run.bad, learner.request(None), request))
 
 

@@ -28,7 +28,6 @@ from jaxfourier.sweeps.scoring import numbers_of
 # Kinds of work. Phase p has two more: 2p asks its points, and 2p + 1 is its step.
 FINISH, MOVE, START = -1, -2, -3
 RUN, ORACLE = "run", "oracle"
-_BYTES_IN_A_SEGMENT = 1 << 22  # of state, over the steps that a CPU takes in one go: enough to hide the call
 
 
 @dataclass(frozen=True)
@@ -62,25 +61,29 @@ def over_lanes(
 ) -> tuple[Row, Any]:
     work = jax.jit(work)  # so that it is traced once
 
-    def arguments(place: Any) -> tuple[Any, ...]:
-        rows = {name: array.at[lanes[place]].get(mode="promise_in_bounds") for name, array in store.items()}
+    def read(arrays: Row, place: Any) -> tuple[Row, Any, Any]:
+        rows = {name: array.at[lanes[place]].get(mode="promise_in_bounds") for name, array in arrays.items()}
         return rows, shared, jax.tree.map(lambda a: a[place], own)
 
     if side_by_side:
-        changed, reports = jax.vmap(work, (0, None, 0))(*arguments(slice(None)))
+        changed, reports = jax.vmap(work, (0, None, 0))(*read(store, slice(None)))
         places = jnp.where(jnp.arange(len(lanes)) < count, lanes, jnp.iinfo(jnp.int32).max)
         return store | {name: store[name].at[places].set(rows, mode="drop") for name, rows in changed.items()}, reports
 
-    def take_lane(place: Array, carry: tuple[Row, Any]) -> tuple[Row, Any]:
-        (arrays, reports), lane = carry, lanes[place]
-        changed, report = work({name: array[lane] for name, array in arrays.items()}, *arguments(place)[1:])
+    def take_lane(place: Array, carry: tuple[Row, Row, Any]) -> tuple[Row, Row, Any]:
+        arrays, row, reports = carry
+        changed, report = work(row, *read({}, place)[1:])
         arrays = arrays | {
-            name: jax.lax.dynamic_update_index_in_dim(arrays[name], a, lane, 0) for name, a in changed.items()
+            name: jax.lax.dynamic_update_index_in_dim(arrays[name], a, lanes[place], 0) for name, a in changed.items()
         }
-        return arrays, jax.tree.map(lambda a, b: jax.lax.dynamic_update_index_in_dim(a, b, place, 0), reports, report)
+        reports = jax.tree.map(lambda a, b: jax.lax.dynamic_update_index_in_dim(a, b, place, 0), reports, report)
+        # A row is read a turn ahead. Were reading it fused with the work, XLA would copy the whole store to write.
+        return arrays, read(arrays, jnp.minimum(place + 1, count - 1))[0], reports
 
-    blank = jax.tree.map(lambda a: jnp.zeros((len(lanes), *a.shape), a.dtype), work.eval_shape(*arguments(0))[1])
-    return jax.lax.fori_loop(jnp.int32(0), count, take_lane, (store, blank))
+    first = read(store, 0)
+    blank = jax.tree.map(lambda a: jnp.zeros((len(lanes), *a.shape), a.dtype), work.eval_shape(*first)[1])
+    store, _, reports = jax.lax.fori_loop(jnp.int32(0), count, take_lane, (store, first[0], blank))
+    return store, reports
 
 
 # `jit` knows a function by its identity. The digest of a target tells it when what the function reads has changed.
@@ -98,14 +101,20 @@ def ask(shape: Shape, digest: str, number: int, row: Row, shared: tuple[Target, 
     label = functools.partial(_answer_all, learner, oracle)
     if not shape.side_by_side:
         label = functools.partial(answer, learner.grain, oracle, bound=None)
-    run = _repeated(shape, 2 * number, functools.partial(ask_batch, learner, number, label), batches, old)
+
+    def goes_on(carry: tuple[Run, Array]) -> Array:
+        # A lane by itself stops when it has asked all. Side by side that would be a test that differs between lanes.
+        return (carry[1] < batches) & (shape.side_by_side or _wants(learner, carry[0])[0] == 2 * number)
+
+    run, _turns = jax.lax.while_loop(
+        goes_on, lambda carry: (ask_batch(learner, number, label, carry[0]), carry[1] + 1), (old, jnp.int32(0))
+    )
     return shape.layout.pack(run, old), _wants(learner, run)
 
 
 def step(shape: Shape, number: int, row: Row, *_: None) -> tuple[Row, Array]:
-    once, old = functools.partial(take_step, shape.learner, number), shape.layout.unpack(row)
-    most = 1 if shape.side_by_side else _BYTES_IN_A_SEGMENT // shape.layout.bytes
-    run = _repeated(shape, 2 * number + 1, once, most, old) if most > 1 else once(old)
+    old = shape.layout.unpack(row)
+    run = take_step(shape.learner, number, old, several=not shape.side_by_side)
     return shape.layout.pack(run, old), _wants(shape.learner, run)
 
 
@@ -134,17 +143,6 @@ def blank_store(piece: Piece, size: int, shared: Any, own: Any) -> Row:
 
 def _blank(row: Row, size: int) -> Row:
     return {name: jnp.zeros((size, *array.shape), array.dtype) for name, array in row.items()}
-
-
-def _repeated(shape: Shape, work: int, once: Callable[[Run], Run], most: Array | int, run: Run) -> Run:
-    """A lane by itself stops when it wants other work. Side by side that would be a test that differs between lanes."""
-
-    def goes_on(carry: tuple[Run, Array]) -> Array:
-        return (
-            carry[1] < most if shape.side_by_side else (carry[1] < most) & (_wants(shape.learner, carry[0])[0] == work)
-        )
-
-    return jax.lax.while_loop(goes_on, lambda carry: (once(carry[0]), carry[1] + 1), (run, jnp.int32(0)))[0]
 
 
 def _wants(learner: Method, run: Run) -> Array:

@@ -1,6 +1,7 @@
 """Segments give what runs give alone, whether lanes go one after another or side by side, as on an accelerator."""
 
 import os
+import re
 from types import SimpleNamespace
 
 import jax
@@ -8,6 +9,7 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.core.programs import program
 from jaxfourier.sweeps import lanes, segments, workers
 from tests.sweeps.small import noisy_tree, sweep
 
@@ -109,3 +111,16 @@ def test_threads_respect_the_affinity(monkeypatch):
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 9}, raising=False)
     assert np.all([record["status"] == "converged" for record in sweep(seeds=range(9)).to_records()])
     assert len(threads) == 3
+
+
+def test_a_lane_by_itself_does_not_copy_the_store(monkeypatch):
+    texts, execute = [], lanes.Lanes.execute
+
+    def reading(self, piece, *arguments):
+        if piece.function in (segments.ask, segments.step):
+            texts.append(program(segments.segment, donate=(1,)).lower(piece, *arguments).compile().as_text())
+        return execute(self, piece, *arguments)
+
+    monkeypatch.setattr(lanes.Lanes, "execute", reading)
+    sweep(noisy_tree, range(1), lanes=37)
+    assert "[37," in texts[0] and not re.findall(r"\[37,\d+\]\S* copy\(", "".join(texts))
