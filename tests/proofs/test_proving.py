@@ -6,6 +6,7 @@ import pytest
 import jaxfourier as jf
 from experiments import soundness
 from experiments.soundness import DELTA, EPS, N, prove
+from jaxfourier.core import run
 from jaxfourier.core.programs import program
 from jaxfourier.learners import proving
 from jaxfourier.proofs.cosets import Solver, bound_from
@@ -26,11 +27,13 @@ def test_bounds_exceed_opt_less_often_than_delta():
 
 def test_without_its_confidence_term_the_bound_fails_that_test(monkeypatch):
     monkeypatch.setattr(proving, "bound_from", lambda least_error, *_: least_error)
-    program(proving.Proving._bound).clear_cache()
-    try:
-        rows = list(soundness.violations(range(100), ["constant"], (1,)))
-    finally:
-        program(proving.Proving._bound).clear_cache()
+    unsound = jax.jit(lambda *arguments: run._steps(*arguments), static_argnums=(0, 1))
+
+    def steps(learner, phase, *others):  # only that phase compiles again, and no other test gets its program
+        return (unsound if phase == "bound" else program(run._steps, static=2))(learner, phase, *others)
+
+    monkeypatch.setattr(run, "program", lambda f, **options: steps if f is run._steps else program(f, **options))
+    rows = list(soundness.violations(range(100), ["constant"], (1,)))
     assert total(rows, "violations") > DELTA * total(rows, "cases")
 
 

@@ -48,11 +48,12 @@ def read_points(path: Path, n: int, names: Sequence[str] | None, layout: Layout 
     codings = [found.coding] * bool(layout) + bare * (found.coding.columns == list(plain))
     fits = [_cells_explained(coding, columns) for coding in codings]
     worded = any(text.isalpha() for column in columns for text in column.texts)
-    if not layout and min(fits) == len(cells.lines) * n and not worded:
+    coding = codings[int(np.argmax(fits))]
+    is_bare = not layout or coding is not found.coding
+    if is_bare and min(fits[-2:]) == len(cells.lines) * n and not worded:
         raise ValueError(
             "every value is 1, which may be the bit 1 or the sign +1: write TRUE for the bit, FALSE for +1"
         )
-    coding = codings[int(np.argmax(fits))]
     bits = coding.bits(coding.read(columns, lambda row: f"line {cells.lines[row]}"))
     identifiers = {}
     for i, (name, column) in enumerate(zip(header or [""] * len(cells.columns), cells.columns, strict=True)):
