@@ -8,7 +8,7 @@ from typing import Annotated
 import jax
 import typer
 
-from jaxfourier.cli import info, learning, predict, regression, spectrum, sweeps, trees
+from jaxfourier.cli import examples, info, learning, predict, regression, spectrum, sweeps, trees
 from jaxfourier.cli.compiled import keep_compiled_programs
 from jaxfourier.cli.partial import saying_when_stopped
 from jaxfourier.cli.paths import checking_paths
@@ -25,6 +25,7 @@ app = typer.Typer(
 )
 for command in (
     learning.demo,
+    examples.examples,
     info.info,
     learning.learn,
     spectrum.spectrum,
