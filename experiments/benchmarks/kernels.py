@@ -1,6 +1,7 @@
 """The kernels beside their peers."""
 
 from collections.abc import Iterator
+from statistics import geometric_mean
 
 import jax
 import jax.numpy as jnp
@@ -19,6 +20,7 @@ def _normal(*shape: int) -> np.ndarray:
 def transform() -> Iterator[Row]:
     import fht_cpu
 
+    ratios = []
     for shape in ((1 << 20,), (256, 1 << 12), (64, 1 << 16)):
         on_host = _normal(*shape)
         a = jnp.asarray(on_host)
@@ -29,9 +31,11 @@ def transform() -> Iterator[Row]:
             "ours, ms": 1e3 * ours,
             "compile, s": compiling,
             "fht-cpu, ms": 1e3 * theirs,
-            "times slower": ours / theirs,
-            "met (3)": ours / theirs <= 3,
+            "ratio": ours / theirs,
+            "met (1.3)": ours / theirs <= 1.3,
         }
+        ratios.append(ours / theirs)
+    print(f"\nGeometric mean: {geometric_mean(ratios):.2f} times fht-cpu's time (mark: 1.0)")
 
 
 def projection() -> Iterator[Row]:

@@ -1,9 +1,5 @@
 """`agnostic_learn` with its defaults: errors, queries, time and memory."""
 
-import json
-import subprocess
-import sys
-import time
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +9,7 @@ import jax
 import numpy as np
 
 import jaxfourier as jf
-from experiments.benchmarks.timing import peak_gigabytes, seconds, timed, warm_and_compile
+from experiments.benchmarks.timing import seconds, timed, warm_and_compile
 from experiments.tables import Row
 from experiments.targets import CIRCUITS, EPS, PLANTED, uniform_points
 
@@ -74,17 +70,34 @@ def circuits(seeds: int, data: Path) -> Iterator[Row]:
         }
 
 
-def against_cart(seeds: int) -> Iterator[Row]:
+def cart_seconds(f: jf.Oracle) -> float:
     from sklearn.tree import DecisionTreeClassifier
 
-    x, ours, cart = uniform_points(64, 100_000).astype(np.float32), [], []
+    x = uniform_points(f.n, 100_000).astype(np.float32)
+    y = np.asarray(f(x))
+    return seconds(lambda: DecisionTreeClassifier(max_leaf_nodes=16).fit(x, y).tree_.node_count)
+
+
+def _warm_seconds(f: jf.Oracle, seed: int) -> float:
+    key = jax.random.key(seed)
+    return warm_and_compile(lambda: jf.agnostic_learn(key, f, t=16, eps=EPS), 3)[0]
+
+
+def against_cart(seeds: int) -> Iterator[Row]:
+    runs = []
     for seed in range(seeds):
-        f, key = PLANTED["flips"].draw(seed)[1], jax.random.key(seed)
-        y = np.asarray(f(x))
-        ours.append(warm_and_compile(lambda f=f, key=key: jf.agnostic_learn(key, f, t=16, eps=EPS), 3)[0])
-        cart.append(seconds(lambda y=y: DecisionTreeClassifier(max_leaf_nodes=16).fit(x, y).tree_.node_count))
-    ratio = median(cart) / median(ours)
-    yield {"ours, ms": 1e3 * median(ours), "CART, ms": 1e3 * median(cart), "times faster": ratio, "met (5)": ratio >= 5}
+        flips, wide = (PLANTED[name].draw(seed)[1] for name in ("flips", "wide"))
+        runs.append((_warm_seconds(flips, seed), _warm_seconds(wide, seed), cart_seconds(flips)))
+    ours, wide, cart = np.median(runs, 0).tolist()
+    yield {
+        "flips, ms": 1e3 * ours,
+        "CART, ms": 1e3 * cart,
+        "times faster": cart / ours,
+        "met (20)": cart >= 20 * ours,
+        "wide, ms": 1e3 * wide,
+        "times flips": wide / ours,
+        "met (3)": wide <= 3 * ours,
+    }
 
 
 def scaling(seeds: int) -> Iterator[Row]:
@@ -103,15 +116,3 @@ def scaling(seeds: int) -> Iterator[Row]:
             "time ratio": elapsed / base[0],
             "memory ratio": megabytes / base[1],
         }
-
-
-def cold_command(data: Path) -> Iterator[Row]:
-    command = [sys.executable, "-m", "jaxfourier", "learn", str(data / "epfl/adder.aig"), "--target", "79", "--json"]
-    for run in range(3):
-        start = time.perf_counter()
-        with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
-            error = json.load(process.stdout)["error"]
-            gigabytes = peak_gigabytes(process)
-        elapsed = time.perf_counter() - start
-        met = elapsed < 20 and gigabytes < 2 and error <= 0.025
-        yield {"run": run, "error": error, "seconds": elapsed, "peak GB": gigabytes, "met (20 s, 2 GB)": met}

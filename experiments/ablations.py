@@ -1,0 +1,104 @@
+"""What each heuristic is worth: the same runs with it turned off, on seeds and circuits that it was not tuned on."""
+
+import argparse
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import jax
+import numpy as np
+
+import jaxfourier as jf
+from experiments.benchmarks.timing import timed
+from experiments.tables import Row, show
+from experiments.targets import EPS, PLANTED, SPARSE, THETA, uniform_points
+from jaxfourier.core.tuning import TUNING
+
+SEEDS = range(500, 505)
+_CIRCUITS = "c432", "c880", "c1908", "c3540"  # all within two words of inputs, so they share a program
+_DEFAULT_PLAN = {
+    "junta": 2,
+    "detour_terms": 1,
+    "agreement": 0.0,
+    "peak_margin": 0.0,
+    "widest": 2 * EPS,
+    "momentum": 0.0,
+    "keep_above": 0.0,
+    "points_per_term": 0,
+    "tries_per_peak": 0,
+}
+_KM = {
+    "every_pair_up_to": 0,
+    "stay_above": (4.0, 4.0),
+    "entry_bar": (1.0, 1.0),
+    "contradicted_above": 1e9,
+    "worthwhile_growth": 1 << 20,
+    "doubtful_share": TUNING.decoding_share,
+    "buckets_per_noise": 0,
+}
+Case = Callable[[], tuple[float, int]]  # gives an error and the queries
+
+
+def _learning(f: jf.Oracle, seed: int, learn: Callable[..., Any] = jf.agnostic_learn, **goal: Any) -> Case:
+    x = uniform_points(f.n, 20_000)
+    y = f(x, jax.random.key(0))
+
+    def case() -> tuple[float, int]:
+        fit = learn(jax.random.key(seed), f, eps=EPS, **goal)
+        return float(np.mean(fit.predict(x) != y)), int(fit.queries)
+
+    return case
+
+
+def _recovery(name: str, seed: int) -> Case:
+    terms, f, bound = SPARSE[name].draw(seed)
+    options = {"theta": THETA, "bound": bound, "degree": SPARSE[name].degree}
+
+    def case() -> tuple[float, int]:
+        """The error is the share of the sets that are missed within the budget."""
+        found = jf.km(jax.random.key(seed), f, max_queries=SPARSE[name].budget, **options).polynomial.to_dict()
+        return len(terms.keys() - found) / len(terms), int(jf.km(jax.random.key(seed), f, **options).queries)
+
+    return case
+
+
+def ablate(cases: list[Case], settings: dict[str, Any]) -> Iterator[Row]:
+    standard, base = replace(TUNING), None
+    for name, value in [("", None), *settings.items()]:
+        vars(TUNING).update(vars(standard) | ({name: value} if name else {}))
+        jax.clear_caches()  # they hold the last setting
+        runs = np.array([(*found, seconds) for found, seconds in map(timed, cases)])
+        base = runs if base is None else base
+        yield {
+            "setting": f"{name} = {value}" if name else "as it is",
+            "mean change in error": np.mean(runs[:, 0] - base[:, 0]),
+            "worst": np.max(runs[:, 0] - base[:, 0]),
+            "queries, times": np.exp(np.mean(np.log(runs[:, 1] / base[:, 1]))),
+            "worst times": np.max(runs[:, 1] / base[:, 1]),
+            "median time, times": np.median(runs[:, 2] / base[:, 2]),
+        }
+    vars(TUNING).update(vars(standard))
+
+
+def default_plan(data: Path) -> Iterator[Row]:
+    names = "clean", "flips", "region", "masked", "islands", "heavy"
+    cases = [_learning(PLANTED[name].draw(seed)[1], seed, t=16) for name in names for seed in SEEDS]
+    for circuit in _CIRCUITS:
+        outputs = list(jf.load_oracles(data / f"iscas85/{circuit}.aig").values())
+        cases += [_learning(outputs[i], i, t=16) for i in np.random.default_rng(0).permutation(len(outputs))[:4]]
+    return ablate(cases, _DEFAULT_PLAN)
+
+
+def km(_: Path) -> Iterator[Row]:
+    cases = [_recovery(name, seed) for name in ("tree", "noisy tree", "any degree") for seed in SEEDS]
+    cases += [_learning(jf.random_tree(jax.random.key(seed), 64, 16), seed, jf.query_learn) for seed in SEEDS]
+    return ablate(cases, _KM)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("search", choices=["default_plan", "km"])
+    parser.add_argument("--data", type=Path, default=Path("../shared/data"), help="holds iscas85")
+    options = parser.parse_args()
+    show(options.search, {"default_plan": default_plan, "km": km}[options.search](options.data))
