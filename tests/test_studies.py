@@ -7,6 +7,7 @@ from experiments import (
     exact_against_approximate,
     excess_error,
     plan_costs,
+    proof_costs,
     word_interactions,
 )
 from experiments.study import column
@@ -40,6 +41,12 @@ def test_no_plan_errs_far_above_the_best_tree_under_corruption(tmp_path):
 def test_the_default_plan_is_cheapest_and_the_provable_dearest(tmp_path):
     provable, textbook, default = column(run_quickly(plan_costs, tmp_path), "queries")
     assert provable > textbook > default
+
+
+@pytest.mark.slow
+def test_a_proof_after_the_run_is_far_cheaper_than_the_textbooks(tmp_path):
+    rows = run_quickly(proof_costs, tmp_path)
+    assert all(row["proved"] and 1e6 * row["queries"] < row["textbook"] for row in rows)
 
 
 def test_epistasis_recovers_a_planted_interaction(tmp_path):

@@ -12,15 +12,17 @@ from experiments.benchmarks import (
     kernels,
     learning,
     model,
+    proofs,
     real_values,
     recovery,
+    start_up,
     sweeps,
     trees,
 )
 from experiments.tables import show
 
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
-_NEED_DATA += "tuned-boosting", "real-tables", "table-trees"
+_NEED_DATA += "tuned-boosting", "real-tables", "table-trees", "proofs"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 _NEED_PACKAGES |= dict.fromkeys(["h100-kernels", "h100-model"], ("jax_cuda13_plugin",))
 
@@ -35,9 +37,14 @@ def main() -> None:
         "transform": kernels.transform(),
         "projection": kernels.projection(),
         "cart": learning.against_cart(options.seeds),
-        "cold": learning.cold_command(options.data),
+        "cold": start_up.command(options.data),
+        "second-function": start_up.second_function(),
         "planted": learning.planted(options.seeds),
         "circuits": learning.circuits(options.seeds, options.data),
+        "weak-trees": proofs.weak_trees(options.seeds),
+        "weak-grid": proofs.weak_grid(options.seeds),
+        "proofs": proofs.proofs(options.seeds, options.data),
+        "proof-cart": proofs.proof_against_cart(options.seeds),
         "all-targets": circuits.all_targets(options.data),
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
