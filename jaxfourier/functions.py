@@ -19,6 +19,13 @@ _MOST_ADDRESS_BITS = 20
 def parity(n: int, variables: Iterable[int]) -> Oracle:
     """The product of these variables, among n.
 
+    Args:
+        n: The number of inputs.
+        variables: Those to multiply, counted from 0.
+
+    Returns:
+        An oracle.
+
     >>> parity(3, [0, 2])([[1, 1, -1], [-1, 1, -1]]).tolist()
     [-1.0, 1.0]
     """
@@ -29,6 +36,12 @@ def parity(n: int, variables: Iterable[int]) -> Oracle:
 
 def majority(n: int) -> Oracle:
     """The sign of the sum of n inputs, where n is odd.
+
+    Args:
+        n: The number of inputs.
+
+    Returns:
+        An oracle.
 
     >>> float(majority(3)([-1, 1, -1]))
     -1.0
@@ -41,6 +54,13 @@ def majority(n: int) -> Oracle:
 def tribes(width: int, count: int) -> Oracle:
     """True where any of `count` tribes, each of `width` consecutive inputs, is all True: an OR of ANDs.
 
+    Args:
+        width: The inputs of each AND.
+        count: The number of ANDs.
+
+    Returns:
+        An oracle.
+
     >>> tribes(2, 2)([[1, 1, -1, -1], [1, -1, -1, 1]]).tolist()
     [-1.0, 1.0]
     """
@@ -50,6 +70,12 @@ def tribes(width: int, count: int) -> Oracle:
 
 def address(k: int) -> Oracle:
     """The multiplexer on `k + 2**k` inputs: `x[k + a]`, where the first k give `a = sum(bit_i << i)`.
+
+    Args:
+        k: The number of inputs that choose.
+
+    Returns:
+        An oracle.
 
     >>> address(1)([[1, 1, -1], [-1, 1, -1]]).tolist()
     [1.0, -1.0]

@@ -19,7 +19,12 @@ from jaxfourier.fourier.transform import as_floats
 def shrink(c: Any, level: Any) -> Any:
     """Move each coefficient `level` towards zero, and stop there: `sign(c) * max(|c| - level, 0)`.
 
-    `c` is a `Polynomial` or an array, and `level` is one number or one for each row.
+    Args:
+        c: A `Polynomial`, or an array with the coefficients along its last axis.
+        level: One number, or one for each row.
+
+    Returns:
+        A `Polynomial` or an array, like `c`.
 
     >>> shrink([3.0, -0.5, -2.0], 1.0).tolist()
     [2.0, 0.0, -1.0]
@@ -30,8 +35,14 @@ def shrink(c: Any, level: Any) -> Any:
 def project_l1(c: Any, radius: Any) -> Any:
     """The nearest point, in L2, whose coefficients have an absolute sum of at most `radius`.
 
-    That is `shrink(c, level)` for the least level that lands in the ball. `c` is a `Polynomial` or an
-    array, projected along its last axis, and `radius` is one number or one for each row.
+    That is `shrink(c, level)` for the least level that lands in the ball.
+
+    Args:
+        c: A `Polynomial`, or an array with the coefficients along its last axis.
+        radius: One number, or one for each row.
+
+    Returns:
+        A `Polynomial` or an array, like `c`.
 
     >>> project_l1([3.0, -0.5, -2.0], 3.0).tolist()
     [2.0, 0.0, -1.0]

@@ -27,6 +27,12 @@ def fwht(a: Any) -> Float[Array, "... length"]:
     It is unnormalised and ordered like `scipy.linalg.hadamard`, so a table's Fourier coefficients are
     `fwht(table) / len(table)`. Integers become floats.
 
+    Args:
+        a: An array whose last axis has a length that is a power of two.
+
+    Returns:
+        An array of the same shape.
+
     >>> fwht([1, -1, -1, 1]).tolist()
     [0.0, 0.0, 0.0, 4.0]
     """

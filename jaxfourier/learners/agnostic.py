@@ -33,11 +33,24 @@ def agnostic_learn(
     """Learn +1/-1 labels, however noisy, about as well as the best decision tree with `t` leaves.
 
     It minimises `E|P(x) - y|` over polynomials with `L1(P) <= t`, aiming within `2 * eps` of the least such
-    loss and so at error `opt_t + eps`. Only `provable_plan` proves that; every plan measures its error.
+    loss and so at error `opt_t + eps`. Every run measures its error, and with `prove=True` it proves that aim.
 
-    `delta` is 0.05 and `mode` is "sparse" unless given, or set by `plan`. `max_queries` is never exceeded.
-    With a JAX oracle the whole run is one compiled program, and with a `plan` it can be traced over the key,
-    `t`, `eps` and the oracle's arrays.
+    With a JAX oracle it runs under `jit`, `vmap` and `export`. With a `plan`, `t` and `eps` can be traced too.
+
+    Args:
+        key: A `jax.random` key.
+        oracle: The function to learn.
+        t: The number of leaves of the trees to compete with.
+        eps: How far above the best such tree's error to aim.
+        delta: The probability that the interval or the lower bound is wrong: 0.05, or the plan's.
+        mode: "sparse", the default, or "dense" to ask all 2**n points.
+        max_queries: Never exceeded. Without it, the ceiling is 10**8 or what the plan's first room needs.
+        plan: From `make_plan`, `textbook_plan` or `provable_plan`, in place of the default one.
+        prove: Go on until the error is proved to be at most `opt_t + eps`. Only then is the run `CONVERGED`.
+
+    Returns:
+        A fit, with `.predict(x)`, `.polynomial`, `.threshold`, `.error`, `.error_interval`, `.loss`, `.lower_bound`,
+        `.proved`, `.queries`, `.steps` and `.status`.
 
     >>> import jax
     >>> from jaxfourier import from_table

@@ -33,6 +33,16 @@ def boost_confidence(
 
     If none passes, the best comes back with the status `STEP_LIMIT`. One that has no `.status` cannot say so:
     then it is a `ValueError`, or under `jit` a result of NaNs.
+
+    Args:
+        key: A `jax.random` key.
+        learn: Called as `learn(key, eps)`. It returns anything that has a `.predict(x)`.
+        oracle: The function to test the results against.
+        eps: The error to reach.
+        delta: The allowed probability of failure.
+
+    Returns:
+        One of the results of `learn`.
     """
     check_oracle(oracle)
     check_untraced(eps=eps, delta=delta)

@@ -43,6 +43,14 @@ def samples_needed(terms: int, *, eps: float, delta: float = 0.05) -> int:
     With probability 1 - delta, that many estimate `terms` coefficients with a total squared error of at most
     `eps`. The hypothesis then errs at most `eps` plus the Fourier weight outside those sets.
 
+    Args:
+        terms: The number of coefficients.
+        eps: Their total squared error.
+        delta: The allowed probability of failure.
+
+    Returns:
+        The number of samples.
+
     >>> samples_needed(10, eps=0.1)
     1199
     """
@@ -54,7 +62,15 @@ def samples_needed(terms: int, *, eps: float, delta: float = 0.05) -> int:
 
 
 def fit_coefficients(x: Any, y: Any, sets: Iterable[Iterable[int]]) -> Hypothesis:
-    """The coefficients of known `sets`, from uniform points `x` of shape `[m, n]` and their +1/-1 labels `y`.
+    """The coefficients of known `sets`, each as the average of `y * prod_{i in S} x_i`.
+
+    Args:
+        x: Uniform points `[m, n]` of +1 and -1.
+        y: Their labels, +1 or -1.
+        sets: Tuples of variables.
+
+    Returns:
+        A hypothesis, with `.polynomial` and `.predict(x)`, its sign.
 
     >>> fit_coefficients([[1, 1], [1, -1]], [1, -1], [(0,), (0, 1)]).polynomial.to_dict()
     {(0, 1): 1.0}
@@ -86,6 +102,19 @@ def low_degree_learn(
 
     With probability 1 - delta the error is at most `eps` (with `degree`, plus the weight above it). A warning
     says so when the samples are too few for that, or, without `eps`, too few to promise better than a coin.
+
+    Args:
+        x: Uniform points `[m, n]` of +1 and -1.
+        y: Their labels, +1 or -1.
+        degree: The largest size of set.
+        depth: Of the tree behind the labels.
+        leaves: Of that tree.
+        total_influence: Of the function behind the labels.
+        eps: The error to reach.
+        delta: The allowed probability of failure.
+
+    Returns:
+        A hypothesis, with `.polynomial` and `.predict(x)`, its sign.
 
     >>> x = 1 - 2 * np.random.default_rng(0).integers(2, size=(2000, 3))
     >>> next(iter(low_degree_learn(x, x[:, 0] * x[:, 2], degree=2).polynomial.to_dict().items()))

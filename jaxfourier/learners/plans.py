@@ -91,6 +91,18 @@ def make_plan(
 
     Make it yourself to run under `jit` or `vmap` over `t` and `eps`, or to vary them without compiling again.
 
+    Args:
+        n: The number of inputs.
+        t: The largest number of leaves that it must serve.
+        eps: The smallest eps.
+        delta: The allowed probability of failure.
+        mode: "sparse", or "dense" to ask all 2**n points.
+        max_queries: The budget of each run.
+        prove: Whether runs go on until they have proved their error to be at most `opt_t + eps`.
+
+    Returns:
+        A `Plan`, for `agnostic_learn` or `sweep`.
+
     >>> make_plan(64, t=16, eps=0.02, max_queries=102_400).max_queries
     102400
     """
@@ -123,6 +135,17 @@ def textbook_plan(
     each step. Without, it is the idealised `P <- proj(P - eta * g)` on all 2**n coefficients. It has no
     stopping rule, so its status is `STEP_LIMIT`. An optax `optimizer` takes the place of `eta` and the plain step.
 
+    Args:
+        n: The number of inputs.
+        steps: How many steps to take.
+        eta: The step size, or an optax schedule.
+        theta: The accuracy of each KM. None gives the dense loop.
+        delta: The allowed probability of failure.
+        optimizer: An optax transformation, in place of `eta`.
+
+    Returns:
+        A `Plan`, for `agnostic_learn` or `sweep`.
+
     >>> textbook_plan(10, steps=100, optimizer=optax.adam(0.1)).mode
     'dense'
     """
@@ -152,6 +175,15 @@ def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA)
 
     It takes `1 / eps**2` steps of size `eps`, with KM at `theta = eps / (4 t)`. That is polynomial and huge:
     read `.max_queries` first. `agnostic_learn` refuses a plan that cannot fit.
+
+    Args:
+        n: The number of inputs.
+        t: The number of leaves of the trees to compete with.
+        eps: How far above the best such tree's error the result may be.
+        delta: The allowed probability of failure.
+
+    Returns:
+        A `Plan`, for `agnostic_learn` or `sweep`.
 
     >>> f"{provable_plan(30, t=4, eps=0.2).max_queries:.0e}"
     '1e+10'

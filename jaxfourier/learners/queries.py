@@ -89,7 +89,17 @@ def query_learn(
     It stops as soon as fresh points show, with probability 1 - delta, that the error is at most `eps`: only then
     is it `CONVERGED`. Noise above `eps` ends in another status; `agnostic_learn` is the learner for that.
 
-    For example, `query_learn(key, functions.address(3), eps=0.02)` finds the multiplexer's 64 terms.
+    Args:
+        key: A `jax.random` key.
+        oracle: The function to learn.
+        eps: The error to reach.
+        delta: The allowed probability of failure.
+        leaves: The size of the tree, if it is known to be one.
+        terms: Or the number of sets that hold nearly all of its weight.
+        max_queries: Never exceeded.
+
+    Returns:
+        A fit, with `.predict(x)`, `.polynomial`, `.error`, `.error_interval`, `.queries` and `.status`.
     """
     check_oracle(oracle)
     check_untraced(eps=eps, delta=delta)

@@ -85,8 +85,15 @@ class Replaced(Noise):
 def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True) -> Oracle:
     """`oracle` with each label negated with probability `rate`.
 
-    Persistent flips are fixed for each point, so asking again does not help. With `persistent=False` they
-    are drawn anew for each query, and the result is called as `f(x, key)`.
+    Args:
+        key: It decides which points are flipped.
+        oracle: The function under the noise.
+        rate: From 0 to 1.
+        persistent: Whether flips are fixed for each point, so that asking again does not help. If not, they are drawn
+            anew for each query, and the result is called as `f(x, key)`.
+
+    Returns:
+        An oracle with the same inputs.
 
     >>> from jaxfourier import from_table
     >>> with_flips(jax.random.key(0), from_table([1, -1]), 1.0)([[1], [-1]]).tolist()

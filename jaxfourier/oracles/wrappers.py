@@ -122,7 +122,7 @@ def from_jax(
     random: bool = False,
     names: Iterable[str] | None = None,
 ) -> Oracle:
-    """An oracle from a function that JAX can trace, so that learners compile it into their loop.
+    """An oracle from a function that JAX can trace, so that it is compiled, and can be used under `jit` and `vmap`.
 
     Args:
         fn: Called as `fn(x[, params][, key])` on float32 `[m, n]` of +1 and -1. It returns `[m]` or `[m, 1]`.

@@ -16,7 +16,15 @@ _LARGEST_FIGURE = 100  # inches
 
 
 def tree(result: Any, *, ax: Any = None) -> "Figure":
-    """A `DecisionTree`, or the tree of a result of `fit_tree` or `optimal_tree`, with its root on the left."""
+    """A tree, with its root on the left.
+
+    Args:
+        result: A `DecisionTree`, or a result that has one.
+        ax: Axes to draw on, in place of a new figure's.
+
+    Returns:
+        The figure.
+    """
     found = getattr(result, "tree", result)
     if not isinstance(found, DecisionTree):
         raise ValueError(f"expected a DecisionTree or a result that has one, not {type(result).__name__}")

@@ -78,7 +78,12 @@ def read_cube(key: Array, oracle: Oracle, bound: Any, passes: int = 1, wanted: A
 def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
     """The exact Fourier expansion, `c_S = E[f(x) * prod_{i in S} x_i]`, from all 2**n points (n <= 26).
 
-    Coefficients smaller than `tol` become zero. By default that is float32's rounding error.
+    Args:
+        oracle: The function f, whose values may be real.
+        tol: Smaller coefficients become zero. By default it is float32's rounding error.
+
+    Returns:
+        A `Polynomial`.
 
     >>> from jaxfourier import from_table
     >>> spectrum(from_table([1, 1, 1, -1])).to_dict()

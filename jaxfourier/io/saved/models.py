@@ -51,9 +51,11 @@ class Model:
 
 
 def save(path: str | os.PathLike[str], result: Result) -> None:
-    """Write one result of any learner, a `Polynomial` or a `DecisionTree`, with its names, as versioned JSON.
+    """Write a result, with its names, as versioned JSON that `load` opens.
 
-    The file is replaced whole or not at all.
+    Args:
+        path: The file, which is replaced whole or not at all.
+        result: One result of any learner, a `Polynomial` or a `DecisionTree`.
     """
     save_model(Path(path), Model(result))
 

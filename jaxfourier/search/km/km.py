@@ -54,8 +54,19 @@ def km(
     - (B) `|f_S| >= theta / 2` for every set in Q.
 
     It adapts to the function, and stops as soon as fresh queries prove both. At any `max_queries` it returns its
-    best so far, with `BUDGET_SPENT`. `degree` is a hint that the large terms have at most that many variables:
-    it saves queries, and the guarantee never rests on it.
+    best so far, with `BUDGET_SPENT`.
+
+    Args:
+        key: A `jax.random` key.
+        oracle: The function f, whose values may be real.
+        theta: The accuracy of every coefficient.
+        delta: The allowed probability of failure.
+        bound: The largest absolute value of f. The proof rests on it.
+        degree: A hint that the large terms have at most that many variables. A wrong one only costs queries.
+        max_queries: Never exceeded.
+
+    Returns:
+        A result with `.polynomial`, `.queries` and `.status`.
 
     >>> from jaxfourier import from_table
     >>> km(jax.random.key(0), from_table([1, -1, -1, 1]), theta=0.5).polynomial.to_dict()
