@@ -1,6 +1,7 @@
 """What each heuristic is worth: the same runs with it turned off, on seeds and circuits that it was not tuned on."""
 
 import argparse
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,6 @@ import jax
 import numpy as np
 
 import jaxfourier as jf
-from experiments.benchmarks.timing import timed
 from experiments.tables import Row, show
 from experiments.targets import EPS, PLANTED, SPARSE, THETA, uniform_points
 from jaxfourier.core.tuning import TUNING
@@ -63,12 +63,29 @@ def _recovery(name: str, seed: int) -> Case:
     return case
 
 
+def _noisy_search(f: jf.Oracle, seed: int) -> Case:
+    """The error is that of the sign of what it finds."""
+    x = uniform_points(f.n, 20_000)
+    y = f(x)
+
+    def case() -> tuple[float, int]:
+        found = jf.km(jax.random.key(seed), f, theta=0.1)
+        return float(np.mean(found.polynomial(x) * y <= 0)), int(found.queries)
+
+    return case
+
+
+def _with_cpu_time(case: Case) -> tuple[float, int, float]:
+    start = time.process_time()
+    return *case(), time.process_time() - start
+
+
 def ablate(cases: list[Case], settings: dict[str, Any]) -> Iterator[Row]:
     standard, base = replace(TUNING), None
     for name, value in [("", None), *settings.items()]:
         vars(TUNING).update(vars(standard) | ({name: value} if name else {}))
         jax.clear_caches()  # they hold the last setting
-        runs = np.array([(*found, seconds) for found, seconds in map(timed, cases)])
+        runs = np.array(list(map(_with_cpu_time, cases)))
         base = runs if base is None else base
         yield {
             "setting": f"{name} = {value}" if name else "as it is",
@@ -91,7 +108,8 @@ def default_plan(data: Path) -> Iterator[Row]:
 
 
 def km(_: Path) -> Iterator[Row]:
-    cases = [_recovery(name, seed) for name in ("tree", "noisy tree", "any degree") for seed in SEEDS]
+    cases = [_recovery(name, seed) for name in SPARSE for seed in SEEDS]
+    cases += [_noisy_search(PLANTED[name].draw(seed)[1], seed) for name in ("masked", "islands") for seed in SEEDS]
     cases += [_learning(jf.random_tree(jax.random.key(seed), 64, 16), seed, jf.query_learn) for seed in SEEDS]
     return ablate(cases, _KM)
 
