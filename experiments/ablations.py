@@ -13,6 +13,7 @@ import numpy as np
 import jaxfourier as jf
 from experiments.tables import Row, show
 from experiments.targets import EPS, PLANTED, SPARSE, THETA, uniform_points
+from experiments.weak_trees import WEAK
 from jaxfourier.core.tuning import TUNING
 
 SEEDS = range(500, 505)
@@ -101,6 +102,12 @@ def ablate(cases: list[Case], settings: dict[str, Any]) -> Iterator[Row]:
 def default_plan(data: Path) -> Iterator[Row]:
     names = "clean", "flips", "region", "masked", "islands", "heavy"
     cases = [_learning(PLANTED[name].draw(seed)[1], seed, t=16) for name in names for seed in SEEDS]
+    cases += [_learning(target.draw(seed)[1], seed, t=16) for target in WEAK[:2] for seed in SEEDS[:2]]
+    cases += [
+        _learning(PLANTED[name].draw(seed)[1], seed, t=PLANTED[name].t)
+        for name in ("decoy", "large")
+        for seed in SEEDS[:2]
+    ]
     for circuit in _CIRCUITS:
         outputs = list(jf.load_oracles(data / f"iscas85/{circuit}.aig").values())
         cases += [_learning(outputs[i], i, t=16) for i in np.random.default_rng(0).permutation(len(outputs))[:4]]

@@ -28,7 +28,7 @@ def test_the_examples_run(page, command, request):
         else:
             exec(compile(block, page.name, "exec"), variables)
     for arguments in commands(page):
-        if arguments[1].endswith((".aig", ".csv")):
+        if arguments[1:] and arguments[1].endswith((".aig", ".csv")) and not Path(arguments[1]).exists():
             arguments[1] = next(request.getfixturevalue("data").rglob(arguments[1]))
         code, out, err = command(*arguments)
         assert code == 0 and out, err
