@@ -15,7 +15,7 @@ N, RATE = 64, 0.2  # above every eps, so that no run is proved by a small error 
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    sizes, epss, seeds = ([4, 8], [0.1], 1) if quick else ([2, 4, 8, 16, 32, 64, 128], [0.1, 0.05, 0.02, 0.01], 5)
+    sizes, epss, seeds = ([4, 8], [0.1], 1) if quick else ([2, 4, 8, 16, 32, 64], [0.1, 0.05, 0.02, 0.01], 5)
     for eps in epss:
         for t in sizes:
             target, keys = noisy_tree(N, t, RATE), jax.random.split(jax.random.key(t), (seeds, 2))
