@@ -22,7 +22,7 @@ from experiments.benchmarks import (
 from experiments.tables import show
 
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
-_NEED_DATA += "tuned-boosting", "real-tables", "table-trees", "proofs"
+_NEED_DATA += "tuned-boosting", "real-tables", "table-trees", "proofs", "circuit-certificates", "tree-proofs"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 _NEED_PACKAGES |= dict.fromkeys(["h100-kernels", "h100-model"], ("jax_cuda13_plugin",))
 
@@ -58,6 +58,9 @@ def main() -> None:
         "circuit-trees": trees.circuits(options.seeds, options.data),
         "other-outputs": trees.other_outputs(options.data),
         "certificate": trees.certificate(options.seeds),
+        "circuit-certificates": trees.circuit_certificates(options.data),
+        "tree-proofs": trees.proofs(options.data),
+        "weak-tree-fits": trees.weak(options.seeds),
         "optimal": trees.optimal(),
         "landscapes": real_values.landscapes(options.seeds, options.data),
         "tuned-boosting": real_values.tuned_boosting(options.seeds, options.data),

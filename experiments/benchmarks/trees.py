@@ -10,6 +10,7 @@ import jax
 import numpy as np
 
 import jaxfourier as jf
+from experiments import weak_trees
 from experiments.benchmarks.timing import timed
 from experiments.tables import Row
 from experiments.targets import CIRCUITS, EPS, PLANTED
@@ -166,6 +167,53 @@ def certificate(seeds: int) -> Iterator[Row]:
             "widest gap": max(gaps),
             "median s": median(elapsed),
             "met (0.088, 0.02)": min(bounds) >= 0.088 and max(gaps) <= EPS if budget == 10**6 else "",
+        }
+
+
+def circuit_certificates(data: Path) -> Iterator[Row]:
+    for (file, output, _), mark in zip(CIRCUITS, (0.175, 0.085), strict=False):
+        f = jf.load_oracle(data / file, output)
+        proof, elapsed = timed(jf.certify, jax.random.key(0), f, t=T, max_queries=10**7)
+        bound = float(proof.lower_bound)
+        yield {
+            "output": f"{Path(file).stem}/{output}",
+            "bound": bound,
+            "s": elapsed,
+            "mark": mark,
+            "met": bound >= mark,
+        }
+
+
+def proofs(data: Path) -> Iterator[Row]:
+    """The gap is from the top of the tree's interval down to the bound."""
+    for file, output, _ in CIRCUITS:
+        f = jf.load_oracle(data / file, output)
+        fit, elapsed = timed(jf.fit_tree, jax.random.key(0), f, t=T, eps=EPS, prove=True)
+        yield {
+            "output": f"{Path(file).stem}/{output}",
+            "error": float(fit.error),
+            "bound": float(fit.lower_bound),
+            "gap": float(fit.error_interval[1] - fit.lower_bound),
+            "proved": bool(fit.proved),
+            "queries": int(fit.queries),
+            "s": elapsed,
+        }
+
+
+def weak(seeds: int) -> Iterator[Row]:
+    """The six hard cases, and then as many drawn at random as there are seeds."""
+    x = 1 - 2 * np.random.default_rng(0).integers(2, size=(2 * _POINTS, weak_trees.N), dtype=np.int8)
+    for seed, target in enumerate(weak_trees.WEAK + weak_trees.grid(0, seeds)):
+        tree, f = target.draw(100 + seed)
+        fit, y = jf.fit_tree(jax.random.key(seed), f, t=target.t, eps=target.eps), f(x)
+        excess = float(np.mean(fit.predict(x) != y) - np.mean(tree(x) != y))
+        yield {
+            "tree": str(target),
+            **{name: getattr(target, name) for name in ("rho", "t", "eps")},
+            "error above planted": excess,
+            "queries": int(fit.queries),
+            "status": jf.Status(int(fit.status)).name,
+            "met": excess <= target.eps or bool(fit.status != jf.Status.CONVERGED),
         }
 
 

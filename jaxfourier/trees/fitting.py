@@ -35,7 +35,7 @@ _MOST_FOR_EXACT = 1 << 18  # queries: about what the search would ask
 _LEAST_FOR_GUIDE = 1024
 _FIRST_BATCHES = 8  # asked before the guide, so that a run that is stopped there has a tree to show
 _POINTS_PER_LEAF = 2  # times 1 / eps**2
-_FEWEST_LEAVES = 16  # a smaller tree needs as many points to tell its variables from the others
+_FEWEST_LEAVES = 16  # a smaller tree needs as many points: with fewer, one weak tree in ten was missed
 _MOST_POINTS, _MOST_BITS = 1 << 22, 1 << 32
 _WORTHWHILE = 0.005  # times eps: what a round of the search must gain
 

@@ -40,7 +40,7 @@ class Refiner:
         """Refine until a round saves at most `gain_wanted` mistakes. False if the work allowed ran out first."""
         splits = self._splits
         self.begin()
-        while self._sums_left > 0 and splits.mistakes()[-1] > 0:
+        while self._sums_left > 0 and splits.mistakes()[-1] > gain_wanted:
             before = splits.mistakes()[-1]
             for tree in [splits.tree(splits.t), *splits.trees_by_root(splits.t, WHOLE, _RIVALS)]:
                 for cube, subtree in _nodes(WHOLE, tree):
@@ -67,6 +67,8 @@ class Refiner:
         newcomers = _alternating(*([v for v in ranking if not in_use[v]] for ranking in (guided, greedy)))
         for menu in (guided + greedy, kept[: k - _NEWCOMERS] + newcomers[:_NEWCOMERS] + kept + newcomers):
             self._solve(cube, list(dict.fromkeys(menu))[:k], leaves)
+            if splits.mistakes(cube)[-1] == 0:
+                break
 
     def _solve(self, cube: Cube, menu: list[int], leaves: int) -> None:
         solved = self._solved.setdefault(cube, [])
