@@ -20,7 +20,7 @@ from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
 from jaxfourier.trees.asking import Sampler, check_problem, variables_read
-from jaxfourier.trees.guide import Guide, learn_guide
+from jaxfourier.trees.guide import learn_guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.optimal import exact_fit, is_within_reach, table_sampler
 from jaxfourier.trees.proving import looks, risk
@@ -33,7 +33,7 @@ _STREAM = 0x7EE5  # keeps these draws apart from any others made with the same k
 LEAST_BUDGET = 128
 _MOST_FOR_EXACT = 1 << 18  # queries: about what the search would ask
 _LEAST_FOR_GUIDE = 1024
-_FIRST_BATCHES = 8  # asked before the guide, so that a run that is stopped there has a tree to show
+_NEAR_ENOUGH = 0.5  # times eps: a tree with so small an error needs no guide
 _POINTS_PER_LEAF = 2  # times 1 / eps**2
 _FEWEST_LEAVES = 16  # a smaller tree needs as many points: with fewer, one weak tree in ten was missed
 _MOST_POINTS, _MOST_BITS = 1 << 22, 1 << 32
@@ -100,7 +100,7 @@ def fit_guided(
         least = min(1 << k, LEAST_BUDGET) if is_within_reach(oracle, t, math.inf) else LEAST_BUDGET
         budget = check_budget(budget, least, "it cannot both fit a tree and measure it")
     run, watch = _Run(oracle, t), watcher()
-    before, watch.best_so_far = watch.queries, None
+    before = watch.queries
     try:
         if is_within_reach(oracle, t, min(budget or math.inf, _MOST_FOR_EXACT)):
             run.sampler = table_sampler(oracle)
@@ -114,8 +114,10 @@ def fit_guided(
             _, run.fit = run.search(key, learn, eps, delta, budget)
         return run.fit
     finally:
-        run.guide_so_far, run.queries = watch.best_so_far, watch.queries - before
-        watch.best_so_far = run.stopped if run.sampler and (run.fit or run.sampler.first_answers) else None
+        run.queries = watch.queries - before
+        watch.best_so_far = (
+            run.stopped if run.sampler and (run.fit or run.refiner or run.sampler.first_answers) else None
+        )
 
 
 @dataclass
@@ -125,8 +127,7 @@ class _Run:
     oracle: Oracle
     t: int
     sampler: Sampler | None = None
-    guide_so_far: Callable[[], Fit] | None = None
-    splits: CandidateSplits | None = None
+    refiner: Refiner | None = None
     fit: TreeFit | None = None
     queries: int = 0  # when it was stopped
 
@@ -137,34 +138,35 @@ class _Run:
         wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
         points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
         plenty = 2 * (points + measuring) + LEAST_BUDGET
-        needs_guide = t > 2 and k > variables_at_root(t)
-        guided = needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE)
-        certain = plenty if budget is None else min(plenty, budget // (1 + guided))
+        certain = plenty if budget is None else min(plenty, budget // 2)  # whatever the guide takes
         self.sampler = sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, certain)
+        watcher().on_step("searching for a tree")
+        refiner = self._begin(Sample.draw(sampler, min(points, (budget or 4 * points) // 4)))
 
-        guide, parts, spent = None, [], 0
-        if guided:
-            parts.append(Sample.draw(sampler, min(_FIRST_BATCHES * sampler.batch, points // 4, certain // 4) or 1))
-            # A guide need be no finer than the sample that is to follow it.
+        easy = refiner.splits.mistakes()[-1] <= _NEAR_ENOUGH * eps * sampler.queries
+        needs_guide, guide = t > 2 and k > variables_at_root(t) and not easy, None
+        if needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE):
+            # A guide need be no finer than the sample.
             learn = learn or functools.partial(learn_guide, key, oracle, t, eps * math.sqrt(wanted / points))
             guide = learn(budget and budget // 2)
-            spent = int(guide.queries)
-            sampler.budget = plenty if budget is None else min(plenty, budget - spent)
+        spent = int(guide.queries) if guide else 0
+        sampler.budget = plenty if budget is None else min(plenty, budget - spent)
 
         left, batch = sampler.left + sampler.queries, sampler.batch
         spare = max(left - 3 * points // 2 - 2 * batch, min(samples_for_interval(eps, delta), left // 4))
         measuring = min(round_up(min(measuring, spare), batch), MOST_SAMPLES)
         if (more := min(points, 2 * (left - measuring) // 3) - sampler.queries) > 0:
-            parts.append(Sample.draw(sampler, more))
-        self.splits = splits = CandidateSplits(Sample.joined((part.words, part.minus) for part in parts), t)
-        watcher().on_step("searching for a tree")
-        finished = Refiner(splits, Guide(guide.polynomial if guide else None, k)).run(
-            _WORTHWHILE * eps * splits.sample.size
-        )
+            samples = refiner.splits.sample, Sample.draw(sampler, more)
+            refiner = self._begin(Sample.joined((part.words, part.minus) for part in samples))
+        if guide:
+            watcher().on_step("searching for a tree")
+            refiner.follow(guide.polynomial)
+        splits = refiner.splits
+        finished = refiner.run(_WORTHWHILE * eps * splits.sample.size)
         tree = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
         measured = measure(sampler, tree, measuring, delta)
 
-        if needs_guide != guided or splits.sample.size < points:
+        if (needs_guide and not guide) or splits.sample.size < points:
             status = Status.BUDGET_SPENT
         elif points < wanted:
             status = Status.CAPACITY_FULL
@@ -175,13 +177,16 @@ class _Run:
         fitted = as_decision_tree(renamed(tree, sampler.variables), oracle)
         return tree, sampled_fit(fitted, measured, spent + sampler.queries, status, eps)
 
+    def _begin(self, sample: Sample) -> Refiner:
+        self.refiner = Refiner(CandidateSplits(sample, self.t))
+        return self.refiner
+
     def stopped(self) -> TreeFit:
         """The best tree with no more queries."""
         assert self.sampler
         if self.fit:
             return replace(self.fit, queries=QueryCount.of(self.queries), status=jnp.int32(Status.BUDGET_SPENT))
-        splits = self.splits or CandidateSplits(Sample.joined(self.sampler.first_answers), self.t)
-        Refiner(splits, Guide(self.guide_so_far().polynomial if self.guide_so_far else None, self.sampler.k)).begin()
+        splits = (self.refiner or self._begin(Sample.joined(self.sampler.first_answers))).splits
         tree = _pruned(splits, splits.sample)
         error = jnp.float32(ones(splits.sample.errors(tree)) / splits.sample.size)
         fitted = as_decision_tree(renamed(tree, self.sampler.variables), self.oracle)

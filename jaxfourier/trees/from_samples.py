@@ -16,7 +16,6 @@ from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.wrappers import from_jax
 from jaxfourier.trees.asking import pack, unpack
-from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.refining import Refiner
 from jaxfourier.trees.result import TreeFit, sampled_fit
@@ -102,7 +101,7 @@ def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:
     splits = CandidateSplits(sample, t)
     splits.add_greedy()
     greedy = _pruned(splits)
-    finished = Refiner(splits, Guide(None, len(sample.words))).run(_WORTHWHILE * sample.size)
+    finished = Refiner(splits).run(_WORTHWHILE * sample.size)
     return greedy + _pruned(splits), finished
 
 

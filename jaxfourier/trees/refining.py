@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, count_leaves, renamed
 from jaxfourier.trees.sample import WHOLE, Cube, halves
@@ -26,20 +27,23 @@ def variables_at_root(t: int) -> int:
 
 
 class Refiner:
-    def __init__(self, splits: CandidateSplits, guide: Guide) -> None:
-        self._splits, self._guide = splits, guide
+    """It begins with the greedy tree, and with the root solved once."""
+
+    def __init__(self, splits: CandidateSplits) -> None:
+        self.splits, self._guide = splits, Guide(None, len(splits.sample.words))
         self._solved: dict[Cube, list[tuple[set[int], int]]] = {}
         self._sums_left = _SUMS_IN_ALL * max(splits.t, 16)
+        splits.add_greedy()
+        self._refine(WHOLE, splits.tree(splits.t))
 
-    def begin(self) -> None:
-        """Propose the greedy tree, and solve the root once."""
-        self._splits.add_greedy()
-        self._refine(WHOLE, self._splits.tree(self._splits.t))
+    def follow(self, polynomial: Polynomial) -> None:
+        """From now on, also try the variables that matter to it."""
+        self._guide = Guide(polynomial, len(self.splits.sample.words))
+        self._refine(WHOLE, self.splits.tree(self.splits.t))
 
     def run(self, gain_wanted: float) -> bool:
         """Refine until a round saves at most `gain_wanted` mistakes. False if the work allowed ran out first."""
-        splits = self._splits
-        self.begin()
+        splits = self.splits
         while self._sums_left > 0 and splits.mistakes()[-1] > gain_wanted:
             before = splits.mistakes()[-1]
             for tree in [splits.tree(splits.t), *splits.trees_by_root(splits.t, WHOLE, _RIVALS)]:
@@ -50,7 +54,7 @@ class Refiner:
         return self._sums_left > 0
 
     def _refine(self, cube: Cube, subtree: Nested) -> None:
-        splits, held = self._splits, count_leaves(subtree)
+        splits, held = self.splits, count_leaves(subtree)
         room = splits.t - len(cube)
         leaves = min(room, max(held + max(_SPARE_LEAVES, held // 2), room >> len(cube)))
         if (curve := splits.mistakes(cube))[-1] == 0:  # only a smaller tree could be better
@@ -76,10 +80,10 @@ class Refiner:
             return
         solved.append((set(menu), leaves))
         variables = np.array(menu, int)
-        best = BestTrees(self._splits.sample.table(cube, variables), leaves)
+        best = BestTrees(self.splits.sample.table(cube, variables), leaves)
         self._sums_left -= cost(len(menu), leaves).sums
         for size in np.flatnonzero(np.diff(best.mistakes)) + 2:
-            self._splits.add(cube, renamed(best.tree(int(size)), variables))
+            self.splits.add(cube, renamed(best.tree(int(size)), variables))
 
 
 def _menu_size(leaves: int, depth: int) -> int:

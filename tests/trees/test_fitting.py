@@ -93,9 +93,11 @@ def test_the_guide_gets_half_of_a_budget_and_its_queries_count():
     guide = jf.agnostic_learn(KEY, noisy(lambda x: x[:, 0], 0), t=16, eps=EPS)
     budget = 2 * int(guide.queries)
     fit = fit_guided(
-        KEY, noisy(lambda x: x[:, 0], 0, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget
+        KEY, noisy(lambda x: x[:, 0], 0.1, asked), lambda b: offers.append(b) or guide, 16, EPS, 0.05, budget
     )
-    assert offers == [budget // 2] and fit.queries == int(guide.queries) + sum(asked) <= budget and fit.error == 0
+    assert offers == [budget // 2] and fit.queries == int(guide.queries) + sum(asked) <= budget
+    offers.clear()
+    assert fit_guided(KEY, noisy(lambda x: x[:, 0], 0), offers.append, 16, EPS, 0.05, budget).error == 0 == len(offers)
 
 
 def test_a_proof_closes_the_gap_and_counts_its_queries():
