@@ -38,7 +38,9 @@ class Layout:
         return affordable_subcubes(len(self.blocks), self.blocks.shape[1], self.leaves, queries)
 
     def forecast(self, queries: int, delta: float) -> float:
-        return mean_at_least(self.pilot, delta, copies=self.affordable(queries) / len(self.pilot))
+        # A lone block gets no second trial, so it must not win by the chance of a small pilot.
+        doubt = self.pilot.std() / len(self.pilot) ** 0.5 * (len(self.blocks) == 1)
+        return mean_at_least(self.pilot, delta, copies=self.affordable(queries) / len(self.pilot)) - doubt
 
     def bound(self, sampler: Sampler, delta: float) -> float:
         """Only the best tree's neglected block has to hold, so delta is not divided among them."""

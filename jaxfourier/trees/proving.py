@@ -41,6 +41,7 @@ def looks(
 ) -> Iterator[TreeFit]:
     """The result after each look, of which the last is final. `fit` is `tree`, with interval number 0."""
     queries, look, intervals = max(math.ceil((t / eps) ** 2 / 2), _FEWEST_QUERIES), 0, 1
+    last_gain = 0.0
     while not fit.proved:
         spent, before = int(fit.queries), float(fit.lower_bound)
         last = (1 + _GROWTH // 2) * queries > budget - spent  # or the next could not even double it
@@ -57,16 +58,16 @@ def looks(
             measured = measure(sampler, tree, count, risk(delta, intervals))
             fit, intervals = replace(fit, error=measured.error, error_interval=measured.error_interval), intervals + 1
 
-        # If the bound, rising at each look as it did at this one, falls short at the ceiling, the gap will not close.
+        # If the bound, rising as at the better of the last two looks, falls short at the ceiling, the gap will not close.
         looks_left = math.log(max(budget, DEFAULT_CEILING) / max(queries, 1), _GROWTH)
-        stuck = look > 0 and float(fit.error) - bound - (bound - before) * looks_left > eps
+        stuck = look > 0 and float(fit.error) - bound - max(bound - before, last_gain) * looks_left > eps
         status = jnp.int32(Status.CAPACITY_FULL if stuck else Status.BUDGET_SPENT)
         proved = is_proved(fit.error_interval[1], fit.lower_bound, eps)
         fit = replace(fit, queries=QueryCount.of(spent + sampler.queries), status=status, proved=proved)
         if stuck or last:
             break
         yield fit
-        queries, look = _GROWTH * queries, look + 1
+        queries, look, last_gain = _GROWTH * queries, look + 1, bound - before
     yield replace(fit, status=jnp.int32(Status.CONVERGED)) if fit.proved else fit
 
 

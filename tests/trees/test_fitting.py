@@ -123,7 +123,9 @@ def test_a_gap_that_will_not_close_ends_the_run_early(monkeypatch):
     risks = []
     fit = jf.fit_tree(KEY, noisy(lambda x: x[:, 40], 0.2), t=2, eps=EPS, prove=True)
     assert fit.status == jf.Status.CAPACITY_FULL and not fit.proved and fit.lower_bound == pytest.approx(0.1)
-    assert risks == pytest.approx([0.05 / 4, 0.05 / 12]) and sum(proving.risk(1, i) for i in range(999)) < 0.5
+    assert (
+        risks == pytest.approx([0.05 / 4, 0.05 / 12, 0.05 / 24]) and sum(proving.risk(1, i) for i in range(999)) < 0.5
+    )
 
 
 @pytest.mark.slow
