@@ -13,7 +13,6 @@ import numpy as np
 import jaxfourier as jf
 from experiments.tables import Row, show
 from experiments.targets import EPS, PLANTED, SPARSE, THETA, uniform_points
-from experiments.weak_trees import WEAK
 from jaxfourier.core.tuning import TUNING
 
 SEEDS = range(500, 505)
@@ -30,13 +29,10 @@ _DEFAULT_PLAN = {
     "tries_per_peak": 0,
 }
 _KM = {
-    "junta": 2,
-    "detour_terms": 1,
     "stay_above": (4.0, 4.0),
     "entry_bar": (1.0, 1.0),
     "contradicted_above": 1e9,
     "worthwhile_growth": 1 << 20,
-    "doubtful_share": TUNING.decoding_share,
     "buckets_per_noise": 0,
 }
 Case = Callable[[], tuple[float, int]]  # gives an error and the queries
@@ -103,12 +99,6 @@ def ablate(cases: list[Case], settings: dict[str, Any]) -> Iterator[Row]:
 def default_plan(data: Path) -> Iterator[Row]:
     names = "clean", "flips", "region", "masked", "islands", "heavy"
     cases = [_learning(PLANTED[name].draw(seed)[1], seed, t=16) for name in names for seed in SEEDS]
-    cases += [_learning(target.draw(seed)[1], seed, t=16) for target in WEAK[:2] for seed in SEEDS[:2]]
-    cases += [
-        _learning(PLANTED[name].draw(seed)[1], seed, t=PLANTED[name].t)
-        for name in ("decoy", "large")
-        for seed in SEEDS[:2]
-    ]
     for circuit in _CIRCUITS:
         outputs = list(jf.load_oracles(data / f"iscas85/{circuit}.aig").values())
         cases += [_learning(outputs[i], i, t=16) for i in np.random.default_rng(0).permutation(len(outputs))[:4]]

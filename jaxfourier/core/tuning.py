@@ -44,9 +44,8 @@ class Tuning:
     first_sample: int = 64  # enough to tell a constant
     first_probe: int = 256  # buckets: room for the few dozen sets that a first decoding can read
     proof_share: float = 3  # a proof may cost this multiple of the queries so far, so failures cost a bounded share
-    decoding_share: float = 2  # the same for decoding clear peaks
-    doubtful_share: float = 0.5  # and for those near the noise, which growth is often about to find
-    clear_peak: float = 8  # standard errors
+    decoding_share: float = 2  # the same for decoding
+    clear_peak: float = 8  # standard errors, for a peak to be decoded at any price when the budget is half gone
     buckets_per_set: int = 8  # in a follow-up probe, so that seven sets in eight are alone
     buckets_per_noise: int = 32  # times the noise over a set's energy: its bucket then stands above the ceiling
 

@@ -143,7 +143,7 @@ def decide(
     decoding = _in_words(decoder.directions(goal.n, coded).astype(jnp.float32) * reading.length.astype(jnp.float32))
     every_peak = memory.moves + decoding / jnp.maximum(reading.share, 1e-9)
     clear = reading.typical > TUNING.clear_peak * peaks.noise
-    cheap = every_peak <= jnp.where(clear, TUNING.decoding_share, TUNING.doubtful_share) * (spent - memory.moves)
+    cheap = every_peak <= TUNING.decoding_share * (spent - memory.moves)
     decoding_due = (~growing & (cheap | (clear & (left < spent)))) | found.full  # half a budget allows no waiting
 
     follow_up = memory.was(Action.DECODE) & (residual.spread > theta / 2)
