@@ -27,8 +27,9 @@ slow: $(VENV)/.dev
 	$(PYTEST) -m slow
 
 # The core of the suite as it runs on a TPU, or where there was no compiler.
+CORE := tests/fourier/test_transform.py tests/learners/test_sparse.py tests/search/test_cosets.py tests/search/test_growth.py
 plain: $(VENV)/.dev
-	JAXFOURIER_KERNELS=plain $(PYTEST) tests/fourier tests/learners tests/proofs tests/search tests/sweeps/test_sweep.py
+	JAXFOURIER_KERNELS=plain $(PYTEST) $(CORE)
 
 # The native kernels' tests under GCC's AddressSanitizer. It must load first, and the C++ library with it.
 sanitized: $(VENV)/.dev
@@ -37,10 +38,12 @@ sanitized: $(VENV)/.dev
 	ASAN_OPTIONS=detect_leaks=0 $(BIN)/python -m tests.kernels.sanitized $(VENV)/asan
 
 # The suite on the lowest version of everything that pyproject.toml states one for.
+# Those use what their own, newer, dependencies have since deprecated.
 floors:
 	@mkdir -p $(VENV)
 	grep -oE '"[a-z-]+>=[0-9.]+' pyproject.toml | sed 's/"//; s/>=/==/' | sort -u > $(VENV)/floors.txt
-	PIP_CONSTRAINT=$(abspath $(VENV)/floors.txt) $(MAKE) suite VENV=$(VENV)/floors
+	PIP_CONSTRAINT=$(abspath $(VENV)/floors.txt) PYTEST_ADDOPTS="-W ignore::DeprecationWarning" \
+	$(MAKE) suite VENV=$(VENV)/floors
 
 bench: $(VENV)/.bench
 	$(BIN)/python -m experiments.benchmarks

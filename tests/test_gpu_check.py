@@ -29,6 +29,7 @@ def test_a_failed_check_or_section_fails_the_report_and_the_rest_goes_on(tmp_pat
 
 
 @pytest.mark.slow
+@pytest.mark.skipif(not gpu.has_triton(), reason="this JAX has no Triton backend")
 def test_the_whole_check_with_interpreted_kernels_and_lanes_side_by_side(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[1]))
     monkeypatch.chdir(tmp_path)

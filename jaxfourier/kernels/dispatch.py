@@ -34,6 +34,7 @@ def in_use() -> str:
     if (
         are_allowed()
         and gpu.is_default()
+        and gpu.has_triton()
         and any(gpu.is_sound(k.plain) for k in KERNELS.values() if k.name in gpu.SAMPLES)
     ):
         return "pallas"

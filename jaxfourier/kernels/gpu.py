@@ -5,6 +5,7 @@ import importlib
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from typing import Any
 
 import jax
@@ -18,10 +19,16 @@ def is_default() -> bool:
     return jax.default_backend() == "gpu" and "cuda" in jax.devices()[0].client.platform_version.lower()
 
 
+@functools.cache
+def has_triton() -> bool:
+    """JAX 0.12 has dropped the backend that the kernels are written for."""
+    return find_spec("jax.experimental.pallas.triton") is not None
+
+
 def kernel_for(definition: Callable[..., Any], *arrays: Any, **sizes: Any) -> Callable[..., Any] | None:
     """None if plain JAX is to run. Without a GPU a program can only be compiled, so there is nothing to check."""
     name = definition.__name__
-    if name not in SAMPLES or (jax.default_backend() == "gpu" and not is_sound(definition)):
+    if name not in SAMPLES or not has_triton() or (jax.default_backend() == "gpu" and not is_sound(definition)):
         return None
     return getattr(_pallas(), name) if _pallas().SUITS[name](*arrays, **sizes) else None
 

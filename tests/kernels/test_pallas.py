@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 from jaxfourier import kernels
-from jaxfourier.kernels import dispatch, gpu, pallas
+from jaxfourier.kernels import dispatch, gpu
 from tests.kernels.test_kernels import butterflies, pool
 
+pytestmark = pytest.mark.skipif(not gpu.has_triton(), reason="this JAX has no Triton backend")
+pallas = gpu._pallas() if gpu.has_triton() else None
 WITH_PALLAS = {kernel.name: kernel for kernel in dispatch.KERNELS.values() if kernel.name in gpu.SAMPLES}
 
 

@@ -13,7 +13,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 from jax.experimental import pallas as pl
-from jax.experimental.pallas import triton
+from jax.experimental.pallas import triton  # type: ignore[attr-defined]
 
 from jaxfourier.kernels.bits import parity, signs
 
