@@ -70,7 +70,7 @@ def sparse_against_loop(runs: int = 48) -> Iterator[Row]:
     }
 
 
-def lanes_against_alone(runs: int = 128) -> Iterator[Row]:
+def lanes_against_alone(runs: int = 64) -> Iterator[Row]:
     """On one thread, so that the cores do not flatter the sweep. Side by side is an accelerator's way, on this CPU."""
     target, keys = noisy_tree(64, 16, 0.1), [jax.random.key(seed) for seed in range(runs)]
     problems = [(key, target(key)) for key in keys]

@@ -1,4 +1,5 @@
 import pickle
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
@@ -103,4 +104,6 @@ def test_a_level_that_the_fit_never_saw_counts_as_the_reference():
 def test_scikit_learns_own_checks_pass_unless_they_need_continuous_inputs(estimator, continuous, degree):
     results = check_estimator(estimator(degree=degree), on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}
+    if tuple(map(int, version("scikit-learn").split(".")[:2])) < (1, 8):  # its inputs were continuous
+        failed.pop("check_positive_only_tag_during_fit", None)
     assert len(results) > 45 and set(failed) == continuous and all("bin it" in str(why) for why in failed.values())

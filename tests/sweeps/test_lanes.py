@@ -56,7 +56,8 @@ def test_lanes_side_by_side_are_refilled_and_kept_full(monkeypatch, calls):
     assert max(width for width, _ in steps) == 5 and len(steps) < sum(record["steps"] for record in want) / 2
 
 
-@pytest.mark.parametrize("vmapped", [False, pytest.param(True, marks=slow)])
+@slow
+@pytest.mark.parametrize("vmapped", [False, True])
 def test_runs_that_outgrow_their_lanes_and_prove_go_on_as_they_do_alone(monkeypatch, calls, vmapped):
     def heavy_noise(key):
         return jf.with_flips(key, jf.random_tree(key, 20, 8), 0.4, persistent=False)

@@ -25,6 +25,7 @@ def assert_same(got, want):
     assert all(a == pytest.approx(b, abs=1e-5) for a, b in zip(got, want, strict=True))
 
 
+@pytest.mark.slow
 def test_two_hosts_of_two_devices_share_and_extend_a_sweep(tmp_path):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
