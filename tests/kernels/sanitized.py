@@ -11,5 +11,8 @@ from jaxfourier.kernels import native
 if __name__ == "__main__":
     kernels.__path__.insert(0, str(Path(sys.argv[1], "jaxfourier", "kernels").resolve()))
     assert b"__asan_report" in Path(native.library()._name).read_bytes(), "this build has no sanitizer"
-    # Capturing the descriptors would swallow the sanitizer's report.
-    sys.exit(pytest.main(["-q", "--capture=sys", "-k", "not plain", str(Path(__file__).with_name("test_kernels.py"))]))
+    options = [
+        "--capture=sys",  # capturing the descriptors would swallow the sanitizer's report
+        "-Wignore::pytest.PytestAssertRewriteWarning",  # jaxtyping is a plugin, and is imported already
+    ]
+    sys.exit(pytest.main(["-q", *options, "-k", "not plain", str(Path(__file__).with_name("test_kernels.py"))]))
