@@ -1,4 +1,4 @@
-"""`fit_tree`: learn a polynomial, let it guide a search on real labels, prune, and measure."""
+"""`fit_tree`: search on real labels, guided by a learned polynomial; prune; and measure."""
 
 import functools
 import math

@@ -58,7 +58,7 @@ def looks(
             measured = measure(sampler, tree, count, risk(delta, intervals))
             fit, intervals = replace(fit, error=measured.error, error_interval=measured.error_interval), intervals + 1
 
-        # If the bound, rising as at the better of the last two looks, falls short at the ceiling, the gap will not close.
+        # The gap will not close if the bound, rising as at the better of two looks, falls short at the ceiling.
         looks_left = math.log(max(budget, DEFAULT_CEILING) / max(queries, 1), _GROWTH)
         stuck = look > 0 and float(fit.error) - bound - max(bound - before, last_gain) * looks_left > eps
         status = jnp.int32(Status.CAPACITY_FULL if stuck else Status.BUDGET_SPENT)
