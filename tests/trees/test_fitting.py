@@ -49,9 +49,9 @@ def hidden_behind_a_long_parity(x):
 @pytest.mark.parametrize(
     ("clean", "rate", "opt", "leaves"),
     [
-        (planted(2), 0.1, 0.1, 16),
+        pytest.param(planted(2), 0.1, 0.1, 16, marks=pytest.mark.slow),
         (parity, 0.1, 0.1, 16),
-        (hidden_behind_a_long_parity, 0, 0.25, 9),
+        pytest.param(hidden_behind_a_long_parity, 0, 0.25, 9, marks=pytest.mark.slow),
     ],
 )
 def test_the_fitted_tree_is_near_the_best_with_no_useless_split(clean, rate, opt, leaves):
@@ -160,6 +160,7 @@ def test_the_learner_keeps_its_promise_of_opt_t_plus_eps(mode, n, spots):
         assert np.mean(fit.predict(x) != np.tile(table, 16)) <= jf.optimal_tree(jf.from_table(table), t=t).error + EPS
 
 
+@pytest.mark.slow
 def test_the_demo_ends_with_a_tree_and_its_certificate(monkeypatch, command):
     monkeypatch.setattr(NoisyOracle, "traceable", False)
     monkeypatch.setattr(sys.modules["jaxfourier.trees.certify"], "DEFAULT_BUDGET", 1 << 17)
