@@ -66,7 +66,7 @@ class Cache:
     def _connection(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
         """One for each use, so that threads share none, and none is left open."""
         try:
-            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", _PATIENCE, uri=True)) as database:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", timeout=_PATIENCE, uri=True)) as database:
                 yield database
         except sqlite3.Error as error:
             raise ValueError(
