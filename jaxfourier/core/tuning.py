@@ -12,6 +12,7 @@ class Tuning:
     junta: int = 16  # every set of so many influential variables is scored: a tree with 16 leaves reads 15
     detour_terms: int = 64  # held sets from which growth looks two variables away, where a tree's terms cancel
     detour_guesses: int = 1 << 18  # the most guesses that detours make, so that their cost does not grow with n
+    every_pair_up_to: int = 256  # inputs, for `km` to score all sets of two; beyond, decoding is cheaper
     # The squared mean of the cosets' votes over their mean square. A set that merely shares buckets with heavy sets
     # in two cosets reaches 0.5. A true set whose subcube one coset happens to miss reaches 0.75.
     agreement: float = 0.73

@@ -43,13 +43,15 @@ def grow(
     decoded: Sets,
     noise: Float[Array, ""],
     least: Float[Array, ""],
+    every_pair: bool = False,
     detour: Array | bool = True,
 ) -> Candidates:
     """New sets of the first `n` variables, whose coefficients exceed both `least` and what `noise` explains.
 
     `noise` is one standard error, and `held` has its `live` terms first, largest first. The guesses are: each held
     set and each decoded one, with any one variable toggled; and the largest held set with any of the most influential
-    variables toggled. With `detour`, also large held sets with an influential variable and any other toggled.
+    variables toggled. With `detour`, also large held sets with an influential variable and any other toggled. With
+    `every_pair`, all sets of two.
     """
     count = max(len(held.sets) // 4, min(len(held.sets), 64))
     # Influence is taken relative to the largest set, so that a parity that multiplies everything is ignored.
@@ -66,6 +68,8 @@ def grow(
 
     near, detours = live + len(decoded), _detours(seed, held, live, influential)
     far = jnp.where(detour, jnp.minimum(live * len(influential), len(detours)), 0)
+    if every_pair:
+        detours, far = jnp.concatenate([toggles[1:] * (jnp.arange(held.n) < n)[:, None], detours]), far + held.n
     bases = jax.lax.dynamic_update_slice_in_dim(jnp.concatenate([decoded, held.sets, detours]), detours, near, 0)
     guesses = jnp.where(jnp.arange(len(bases)) < near, near, far) * n
     # A decoded set needs no agreement, since its bucket vouches for it. Its neighbours mend one wrong bit.

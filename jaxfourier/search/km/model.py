@@ -139,7 +139,9 @@ def _grow(seed: Array, answers: Answers, n: Array, residuals: Array, model: Mode
     p, voting = model.polynomial, answers.uniform & answers.in_use()
     weights = jnp.where(voting, residuals, 0) / jnp.maximum(voting.sum(dtype=jnp.float32), 1)
     noise, empty_set = _by_count(answers, TUNING.entry_bar) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
-    new = grow(seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least)
+    new = grow(
+        seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least, p.n <= TUNING.every_pair_up_to
+    )
     room = jnp.minimum(answers.count // TUNING.answers_per_term, len(p.sets))
     live = jnp.clip(model.live + count_nonzero(new.sizes), model.live, jnp.maximum(room, model.live))
     sets = p.sets.at[model.live + jnp.arange(len(new.sets))].set(new.sets, mode="drop")
