@@ -29,6 +29,7 @@ _DEFAULT_PLAN = {
     "tries_per_peak": 0,
 }
 _KM = {
+    "every_pair_up_to": 0,
     "stay_above": (4.0, 4.0),
     "entry_bar": (1.0, 1.0),
     "contradicted_above": 1e9,

@@ -35,6 +35,7 @@ PROGRAMS = {
 
 
 @pytest.mark.parametrize(("name", "x64"), [(name, name in ("proving", "textbook", "query_learn")) for name in PROGRAMS])
+@pytest.mark.slow
 def test_exports_whole_with_full_precision_and_no_host_callback(name, x64):
     program, oracle = PROGRAMS[name]
     f = oracle()

@@ -20,6 +20,7 @@ def commands(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python") or commands(p)], ids=lambda p: p.name)
+@pytest.mark.slow
 def test_the_examples_run(page, command, request):
     variables = {}
     for block in blocks(page, "python"):

@@ -13,6 +13,8 @@ from experiments import (
 from experiments.study import column
 from tests import brute
 
+pytestmark = pytest.mark.slow
+
 
 def run_quickly(study, folder, *files):
     rows, name = study.main([*files, "--quick", "--out", str(folder)]), study.__name__.split(".")[-1]
@@ -43,7 +45,6 @@ def test_the_default_plan_is_cheapest_and_the_provable_dearest(tmp_path):
     assert provable > textbook > default
 
 
-@pytest.mark.slow
 def test_a_proof_after_the_run_is_far_cheaper_than_the_textbooks(tmp_path):
     rows = run_quickly(proof_costs, tmp_path)
     assert all(row["proved"] and 1e6 * row["queries"] < row["textbook"] for row in rows)

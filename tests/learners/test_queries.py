@@ -20,6 +20,7 @@ def learn(seed, f, **options):
 
 
 @pytest.mark.parametrize("size", [{}, {"leaves": 16}, {"terms": 80}])
+@pytest.mark.slow
 def test_query_learn_fails_less_often_than_delta(size):
     failures = 0
     for seed in range(10):

@@ -128,6 +128,7 @@ def test_a_new_function_compiles_only_itself(compilations):
     assert len(compilations) == 1
 
 
+@pytest.mark.slow
 def test_traced_runs_agree_with_those_from_the_host():
     """The key, t, eps and the oracle's arrays all differ within one batch."""
     clean, _ = target(1)
@@ -144,6 +145,7 @@ def test_traced_runs_agree_with_those_from_the_host():
 
 
 @pytest.mark.parametrize("weak", [WEAK[0], WEAK[1], Weak((1, 1), 0.48, 4, 0.1)], ids=str)
+@pytest.mark.slow
 def test_weak_trees_are_found_or_the_run_does_not_say_converged(weak):
     tree, f = weak.draw(33)
     x = brute.uniform(1, 40_000, 64)

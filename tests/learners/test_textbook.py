@@ -38,6 +38,7 @@ def test_the_sparse_loop_is_the_papers():
     np.testing.assert_allclose(fit.history.loss, numpy_losses(table, 3, [0.37] * 6, 0.11), atol=0.02)  # sampled
 
 
+@pytest.mark.slow
 def test_the_sparse_loop_really_searches_at_large_n():
     f = jf.with_flips(KEY, jf.from_jax(lambda x: x[:, 31] * x[:, 32] * x[:, 39], 40), 0.1)
     plan = jf.textbook_plan(40, steps=3, eta=0.5, theta=0.35)
@@ -78,6 +79,7 @@ def test_trap_the_sign_is_taken_for_each_query():
     assert brute.loss(np.asarray(fit.polynomial(brute.cube(6))), means) == pytest.approx(0.8, abs=0.05)
 
 
+@pytest.mark.slow
 def test_the_provable_plan_delivers_the_theorem_where_it_fits():
     tables = np.stack([brute.random_table(seed, 4) for seed in range(10)])
     plan = jf.provable_plan(4, t=4, eps=0.1)

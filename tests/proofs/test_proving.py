@@ -19,12 +19,14 @@ def total(rows, column):
     return sum(row[column] for row in rows)
 
 
+@pytest.mark.slow
 def test_bounds_exceed_opt_less_often_than_delta():
     rows = list(soundness.violations(range(20))) + list(soundness.violations(range(100), ["constant"], (1,)))
     assert total(rows, "violations") <= DELTA * total(rows, "cases")
     assert min(total(rows, "bound above 0"), total(rows, "proved")) > total(rows, "cases") / 2
 
 
+@pytest.mark.slow
 def test_without_its_confidence_term_the_bound_fails_that_test(monkeypatch):
     monkeypatch.setattr(proving, "bound_from", lambda least_error, *_: least_error)
     unsound = jax.jit(lambda *arguments: run._steps(*arguments), static_argnums=(0, 1))

@@ -100,6 +100,7 @@ def test_variants_with_few_mutations_each():
 
 @pytest.mark.filterwarnings("ignore::jaxfourier.io.notices.Notice")
 @pytest.mark.parametrize(("file", "rows"), [("Poelwijk2019", 410), ("Hall2020_NfsA_ec50_2039", 64)])
+@pytest.mark.slow
 def test_measured_landscapes_against_boosting(data, file, rows):
     boosting = pytest.importorskip("sklearn.ensemble").GradientBoostingRegressor(max_depth=5, random_state=0)
     samples = jf.load_samples(data / f"landscapes/{file}.csv")

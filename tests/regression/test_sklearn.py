@@ -101,6 +101,7 @@ def test_a_level_that_the_fit_never_saw_counts_as_the_reference():
     ("estimator", "continuous"), [(FourierRegressor, set()), (FourierClassifier, {"check_decision_proba_consistency"})]
 )
 @pytest.mark.parametrize("degree", [1, pytest.param(None, marks=pytest.mark.slow)])
+@pytest.mark.slow
 def test_scikit_learns_own_checks_pass_unless_they_need_continuous_inputs(estimator, continuous, degree):
     results = check_estimator(estimator(degree=degree), on_fail=None)
     failed = {result["check_name"]: result["exception"] for result in results if result["status"] == "failed"}

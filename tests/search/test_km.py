@@ -80,6 +80,7 @@ def test_a_rare_spike_is_not_mistaken_for_nothing():
 
 
 @pytest.mark.parametrize("rate", [0, 0.2])
+@pytest.mark.slow
 def test_km_fails_less_often_than_delta_with_terms_at_both_edges(rate):
     f, truth = target(terms=unrelated(1, np.array([1.03, 1.03, 0.48]) * THETA / (1 - 2 * rate)), rate=rate)
     runs = [jf.km(jax.random.key(seed), f, theta=THETA, delta=0.1, bound=1.02) for seed in range(40)]
@@ -87,6 +88,7 @@ def test_km_fails_less_often_than_delta_with_terms_at_both_edges(rate):
     assert sum(not guarantees_hold(found, truth, THETA) for found in runs) <= 0.1 * len(runs)
 
 
+@pytest.mark.slow
 def test_a_degree_saves_queries_and_a_wrong_one_breaks_nothing():
     f, truth = target(terms=unrelated(2, np.linspace(0.12, 0.2, 32), degree=4))
     found = jf.km(KEY, f, theta=0.06, bound=5.2, degree=4, max_queries=2000)

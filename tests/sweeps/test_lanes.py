@@ -43,6 +43,7 @@ def assert_as_alone(runs, target, **options):
         assert numbers == pytest.approx([float(fit.error), float(fit.loss), float(fit.lower_bound)], abs=1e-4)
 
 
+@pytest.mark.slow
 def test_lanes_side_by_side_are_refilled_and_kept_full(monkeypatch, calls):
     want = sweep(noisy_tree, range(60)).to_records()
     calls.clear()

@@ -41,6 +41,7 @@ def test_two_hosts_of_two_devices_share_and_extend_a_sweep(tmp_path):
     assert not (tmp_path / "1").exists()  # so the hosts need no shared disk
 
 
+@pytest.mark.slow
 def test_a_sweep_on_two_devices_survives_being_killed(tmp_path):
     results, target = tmp_path / "results.csv", {"tree": worker.TARGETS["tree"]}
     with started(tmp_path, [10**6]) as process:
