@@ -78,7 +78,7 @@ def test_gzip_excel_no_header_and_choosing_the_label(tmp_path):
     first = write(tmp_path, table([[row[3], *row[:3]] for row in ROWS]), "first.csv")
     oracles = [
         jf.load_oracle(tmp_path / "t.XLSX"),
-        jf.load_oracle(write(tmp_path, gzip.compress(table(separator="\t").encode()), "t.tsv.gz")),
+        jf.load_oracle(write(tmp_path, gzip.compress(table(separator="\t").encode(), mtime=0), "t.tsv.gz")),
         jf.load_oracle(first, "SCORE"),
         jf.load_oracle(first, 0),
         jf.load_oracle(write(tmp_path, table(ROWS[1:]))),
@@ -139,7 +139,7 @@ def test_what_is_assumed_or_skipped_is_said(tmp_path):
         ("t.csv", table().replace("3.5", '"3.5'), "quote"),
         ("t.csv", b"PK\x03\x04\x00\x00\x81\x8d", "not text"),
         ("t.csv", "a,b\n" + "\n" * 5_000_000, "limits"),
-        ("t.csv.gz", gzip.compress(table().encode())[:-9], "truncated"),
+        ("t.csv.gz", gzip.compress(table().encode(), mtime=0)[:-9], "truncated"),
         ("t.xlsx", table(), "not an Excel workbook"),
         ("t.truth", "0110\n011\n", "line 2 .*truncated"),
         ("t.truth", "011\n", "power of two"),
@@ -157,7 +157,7 @@ def test_refusals_name_the_place_and_the_cause(tmp_path, name, content, cause):
 def test_the_limit_is_on_the_unpacked_size(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MOST_BYTES", 10**6)
     with pytest.raises(ValueError, match="limit of 1 MB"):
-        jf.load_oracle(write(tmp_path, gzip.compress(b"0,1\n" * 300_000), "bomb.csv.gz"))
+        jf.load_oracle(write(tmp_path, gzip.compress(b"0,1\n" * 300_000, mtime=0), "bomb.csv.gz"))
 
 
 def test_npy_and_truth(tmp_path):
