@@ -32,6 +32,12 @@ def check_writable(path: Path) -> None:
         draft.unlink()
 
 
+def remove_drafts(folder: Path) -> None:
+    """Delete what killed writers have left. Nothing else may be writing to the folder."""
+    for draft in folder.glob(f".{'[0-9a-f]' * 32}.part"):
+        draft.unlink(missing_ok=True)
+
+
 def _is_stream(path: Path) -> bool:
     try:
         return not stat.S_ISREG(path.stat().st_mode)

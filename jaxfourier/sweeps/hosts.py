@@ -34,9 +34,12 @@ class OneHost:
     def from_leader(self, value: Any) -> Any:
         return value
 
-    def exchange(self, news: list[Any]) -> list[Any]:
-        """Tell the others what has finished here, and hear what has finished there."""
-        return []
+    def tell(self, news: list[Any]) -> None:
+        """Tell the others what has finished here."""
+
+    def hear(self) -> Iterator[list[Any]]:
+        """What the others have told since the last call."""
+        yield from ()
 
 
 class Cluster(OneHost):
@@ -56,14 +59,13 @@ class Cluster(OneHost):
             return value
         return self._receive(0)
 
-    def exchange(self, news: list[Any]) -> list[Any]:
-        if news:
-            self._send(news)
-        heard = []
+    def tell(self, news: list[Any]) -> None:
+        self._send(news)
+
+    def hear(self) -> Iterator[list[Any]]:
         for host in self._heard:
             while self._heard[host] < self._client.key_value_increment(f"{self._prefix}/sent/{host}", 0):
-                heard += self._receive(host)
-        return heard
+                yield self._receive(host)
 
     def leave(self, error: BaseException | None) -> None:
         if error:

@@ -7,15 +7,16 @@ import io
 import json
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from jaxfourier.core.status import RUNNING, Status
-from jaxfourier.io.atomic import write_atomically
+from jaxfourier.io.atomic import remove_drafts, write_atomically
 from jaxfourier.io.notices import notify
 from jaxfourier.io.saved.models import load_model, save
 from jaxfourier.sweeps import manifest
@@ -24,6 +25,7 @@ from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_ro
 from jaxfourier.sweeps.table import as_text, read_table
 
 MANIFEST, RESULTS = "manifest.json", "results.csv"
+_RESULTS_PER_APPEND = 32  # so that rows keep up with saved results, and a kill wastes few of them
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -48,9 +50,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 class Store:
-    def __init__(self, folder: Path, grid: Grid) -> None:
+    def __init__(self, folder: Path, grid: Grid, lock: BaseFileLock) -> None:
         """Reads the folder. `rows` has the grid's runs, and `missing` says which are still to do."""
         self._folder, self._grid, self._path = folder, grid, folder / RESULTS
+        self._lock = lock
         self._manifest = self._stored = manifest.describe(grid)
         if (folder / MANIFEST).exists():
             self._stored = manifest.read(folder / MANIFEST)
@@ -69,6 +72,8 @@ class Store:
     def prepare(self) -> None:
         """Make the folder ready for more rows. A kill between any two of these steps leaves one that opens."""
         table, exact, current = self._table, self._grid.exact, self._manifest | {"version": manifest.VERSION}
+        remove_drafts(self._folder)
+        remove_drafts(self._folder / KEPT)
         if table.header and (self._path.stat().st_size != table.length or not table.ends_line):
             os.truncate(self._path, table.length)
             self._append(b"\n" * (not table.ends_line))
@@ -87,14 +92,16 @@ class Store:
             (self._folder / KEPT).mkdir(exist_ok=True)
 
     def add(self, finished: Sequence[Finished]) -> None:
-        """The rows of new runs, and any results. `rows` must not have them yet."""
-        for runs, rows, results in finished:
-            for run, row, result in zip(runs, rows, results, strict=False):
-                self._keep(self.rows[run], row, result)
-        runs, rows = (np.concatenate([part[column] for part in finished]) for column in (0, 1))
+        """Write the rows of new runs, and any results. `rows` must not have them yet."""
+        runs = np.concatenate([part.runs for part in finished])
+        rows = np.concatenate([part.rows for part in finished])
+        results = [result for part in finished for result in part.results]
         order = np.argsort(runs)
-        new = rows[order[self.rows["status"][runs[order]] == RUNNING]]
-        self._append(as_text(self._grid.settings, new, self._grid.exact, header=False))
+        for some in np.array_split(order, 1 + len(results) // _RESULTS_PER_APPEND):
+            for at in some if results else ():
+                self._keep(self.rows[runs[at]], rows[at], results[at])
+            new = rows[some[self.rows["status"][runs[some]] == RUNNING]]
+            self._append(as_text(self._grid.settings, new, self._grid.exact, header=False))
 
     def _in_grid(self, stored: np.ndarray) -> np.ndarray:
         grid, numbers = self._grid, {setting: number for number, setting in enumerate(self._grid.settings)}
@@ -127,6 +134,8 @@ class Store:
             notify(f"A run with seed {row['seed']} did not repeat its row in {self._path}, so its result is not kept.")
 
     def _append(self, data: bytes) -> None:
+        if not self._lock.is_locked:  # Ctrl-C, repeated, did not wait for the writing, and another sweep may have begun
+            raise CancelledError
         with io.FileIO(self._path, "a") as file:
             before = file.seek(0, os.SEEK_END)
             try:
@@ -143,11 +152,12 @@ class Store:
 def open_store(folder: Path, grid: Grid) -> Iterator[Store]:
     """Holds the folder's lock, which the system releases however the process ends."""
     folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", thread_local=False)
     try:
-        lock = FileLock(folder / ".lock").acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         raise ValueError(f"another sweep is writing to {folder}: wait for it, or choose another folder") from None
-    with lock:
-        store = Store(folder, grid)
+    with held:
+        store = Store(folder, grid, lock)
         store.prepare()
         yield store

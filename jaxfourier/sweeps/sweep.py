@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from jaxfourier.core.checks import check_integer
-from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.grid import AGNOSTIC, Plans, Target, make_grid
 from jaxfourier.sweeps.groups import make_groups
 from jaxfourier.sweeps.progress import run_counter
+from jaxfourier.sweeps.recorder import Recorder
 from jaxfourier.sweeps.results import Sweep, blank_rows
 from jaxfourier.sweeps.store import open_store
 from jaxfourier.sweeps.workers import run_groups
@@ -73,7 +73,6 @@ def sweep(
     lanes = None if lanes is None else check_integer("lanes", lanes, 1)
     axes = {"seeds": seeds, "t": t, "eps": eps, "mode": mode, "max_queries": max_queries, "learner": learner}
     grid = make_grid(oracle, **axes, delta=delta, plan=plan, prove=prove, exact=exact, keep=keep)
-    results: dict[int, Any] = {}
     with ExitStack() as stack:
         cluster, store = stack.enter_context(hosts.joined()), None
         rows, missing = blank_rows(*grid.locate(np.arange(grid.size))), np.ones(grid.size, bool)
@@ -84,17 +83,9 @@ def sweep(
             rows, missing = cluster.from_leader((rows, missing))
         left = int(missing.sum())
         count = stack.enter_context(run_counter(grid.size - left, grid.size))
-        here = stack.enter_context(closing(run_groups(make_groups(grid, missing), cluster, lanes)))
-        while left:
-            if (news := next(here, None)) is None:
-                time.sleep(_POLLING)
-            news = (news or []) + cluster.exchange(news or [])
-            if store and news:
-                store.add(news)
-            for runs, finished, kept in news:
-                is_new = rows["status"][runs] == RUNNING  # the others were repeated only to keep their results
-                rows[runs[is_new]], left = finished[is_new], left - len(runs)
-                sound = finished["status"] != Status.BAD_ORACLE
-                results |= {} if store else {int(runs[i]): result for i, result in enumerate(kept) if sound[i]}
-                count(len(runs))
-    return Sweep(grid.settings, rows, grid.exact, None if out is None else Path(out).resolve(), results)
+        recorder = stack.enter_context(closing(Recorder(rows, left, store, cluster, count)))
+        run_groups(make_groups(grid, missing), cluster, lanes, recorder)
+        while recorder.left:
+            time.sleep(_POLLING)
+            recorder.flush()
+    return Sweep(grid.settings, rows, grid.exact, None if out is None else Path(out).resolve(), recorder.results)

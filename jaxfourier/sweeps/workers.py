@@ -1,9 +1,8 @@
 """Sharing the runs among threads: one for each accelerator, or for each core of a CPU. Each claims its own work."""
 
 import os
-import queue
 import threading
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -17,6 +16,7 @@ from jaxfourier.io.notices import notify
 from jaxfourier.sweeps.groups import Group
 from jaxfourier.sweeps.hosts import OneHost
 from jaxfourier.sweeps.lanes import Scheduler, choose_lanes, first_shape, spare_memory
+from jaxfourier.sweeps.recorder import Recorder
 from jaxfourier.sweeps.results import Finished
 
 _MOST_THREADS = 16  # beyond, they would only wait for the interpreter
@@ -76,25 +76,27 @@ class Worker:
             notify(f"{self.device} ran out of memory, so the sweep goes on there with {size:,} lanes.")
 
 
-def run_groups(groups: Sequence[Group], hosts: OneHost, lanes: int | None) -> Generator[list[Finished], None, None]:
-    """What this host finishes, a few runs at a time. It yields often, even with nothing to show."""
+def run_groups(groups: Sequence[Group], hosts: OneHost, lanes: int | None, recorder: Recorder) -> None:
+    """Do this host's part of the runs."""
     devices = jax.local_devices()
     if not runs_side_by_side(devices[0]):  # devices share a CPU's cores
         devices = devices * max(min(usable_cores(), _MOST_THREADS) // len(devices), 1)
     traceable = [pair for pair in enumerate(groups) if pair[1].digest is not None]
     devices = devices[: sum(len(group.runs) for _, group in traceable)]
-    yield from _in_threads(
-        [Worker(device, hosts, lanes, len(devices) * jax.process_count()) for device in devices], traceable
-    )
+    workers = [Worker(device, hosts, lanes, len(devices) * jax.process_count()) for device in devices]
+    _in_threads(workers, traceable, recorder)
     # A Python function need not be safe in threads, and Ctrl-C must reach it.
     alone = Worker(None, hosts, None, jax.process_count())
     for number, group in enumerate(groups):
         if group.digest is None:
-            yield from ([finished] for finished in alone.run(number, group) if finished)
+            for finished in filter(None, alone.run(number, group)):
+                recorder.add(finished)
+                recorder.flush()
 
 
-def _in_threads(workers: list[Worker], groups: list[tuple[int, Group]]) -> Iterator[list[Finished]]:
-    inbox, stopping, x64 = queue.SimpleQueue[Finished](), threading.Event(), jax.config.jax_enable_x64  # type: ignore[attr-defined]
+def _in_threads(workers: list[Worker], groups: list[tuple[int, Group]], recorder: Recorder) -> None:
+    stopping = threading.Event()
+    x64 = jax.config.jax_enable_x64  # type: ignore[attr-defined]
 
     def check(_: Any = None) -> None:
         if stopping.is_set():
@@ -108,7 +110,7 @@ def _in_threads(workers: list[Worker], groups: list[tuple[int, Group]]) -> Itera
             for group in groups:
                 for finished in worker.run(*group):
                     if finished:
-                        inbox.put(finished)
+                        recorder.add(finished)
                     check()
 
     with ThreadPoolExecutor(max(len(workers), 1)) as pool:
@@ -116,7 +118,7 @@ def _in_threads(workers: list[Worker], groups: list[tuple[int, Group]]) -> Itera
             threads = [pool.submit(work, worker) for worker in workers]
             while threads:
                 done, running = wait(threads, _GATHERING, FIRST_EXCEPTION)
-                yield [inbox.get() for _ in range(inbox.qsize())]
+                recorder.flush()
                 for thread in done:
                     thread.result()
                 threads = list(running)

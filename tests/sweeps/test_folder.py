@@ -3,6 +3,8 @@ import errno
 import json
 import os
 import shutil
+import signal
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +13,8 @@ import pytest
 from filelock import FileLock
 
 import jaxfourier as jf
-from jaxfourier.sweeps import store
+from jaxfourier.io import atomic
+from jaxfourier.sweeps import scoring, store, workers
 from tests import brute
 from tests.sweeps.small import TABLE, F, counted, sweep
 
@@ -132,6 +135,38 @@ def test_results_can_be_kept_later_and_a_stop_before_their_rows_repeats_nothing(
     assert len(rows(tmp_path)) == len(list((tmp_path / "kept").iterdir())) == 8
     errors = [np.mean(fit.predict(brute.cube(4)) != TABLE) for fit in jf.load(tmp_path)]
     assert errors == [record["error"] for record in runs.to_records()]
+
+
+def test_rows_keep_up_with_kept_results_and_ctrl_c_writes_every_finished_run(tmp_path, monkeypatch):
+    finished, behind, score = [], [], scoring.Scorer.finished
+
+    def scored(self, runs, *rest):
+        finished.extend(runs)
+        return score(self, runs, *rest)
+
+    def saved(path, result):
+        behind.append(len(finished) - len(rows(tmp_path)))
+        if len(behind) == 100:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        jf.save(path, result)
+
+    monkeypatch.setattr(workers, "usable_cores", lambda: 2)
+    monkeypatch.setattr(scoring.Scorer, "finished", scored)
+    monkeypatch.setattr(store, "save", saved)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(seeds=range(5000), out=tmp_path, keep=True)
+    assert 100 <= len(finished) == len(jf.load(tmp_path)) == len(list((tmp_path / "kept").iterdir())) < 10_000
+    assert max(behind) <= 2 * 16  # what the lanes of two workers hold
+
+
+def test_the_drafts_of_a_killed_sweep_are_cleared_and_nothing_else(tmp_path):
+    sweep(out=tmp_path, keep=True)
+    (tmp_path / ".notes.part").write_text("mine")
+    before = contents(tmp_path)
+    for folder in tmp_path, tmp_path / "kept":
+        atomic._draft_for(folder / "any.json").write_text("{")
+    sweep(out=tmp_path, keep=True)
+    assert contents(tmp_path) == before
 
 
 def _with_a_column(text):
