@@ -51,6 +51,8 @@ class Polynomial:
         tuples = [check_set(variables, n) for variables in terms]
         if len(set(tuples)) < len(tuples):
             raise ValueError("a set is listed twice, in different orders: add its coefficients up")
+        if any(map(np.ndim, terms.values())):
+            raise ValueError("each coefficient must be one number, not an array: use jax.vmap for many polynomials")
         padding = power_above(len(tuples)) - len(tuples)
         values = [*terms.values()] + [0.0] * padding
         coefficients = jnp.asarray(np.asarray(values, float) if is_concrete(values) else values, float)
@@ -123,9 +125,16 @@ class Polynomial:
         return over_runs(lambda p: weigh_members(p.sets, p.coefficients**2, p.n), self._run_axes)(self)
 
     def noise_stability(self, rho: Any) -> Array:
-        """`sum_S rho**|S| * c_S**2`: `E[P(x) P(y)]` where each `y_i` has correlation `rho` with `x_i`."""
+        """`sum_S rho**|S| * c_S**2`: `E[P(x) P(y)]` where each `y_i` has correlation `rho` with `x_i`.
+
+        An array of `rho` gives the curve: one value for each, after any run axes.
+        """
         rho = jnp.asarray(rho, self.coefficients.dtype)
-        return (rho ** packed.sizes(self.sets) * self.coefficients**2).sum(-1)
+
+        def of_one_run(p: Polynomial) -> Array:
+            return (rho[..., None] ** packed.sizes(p.sets) * p.coefficients**2).sum(-1)
+
+        return over_runs(of_one_run, self._run_axes)(self)
 
     def shapley(self) -> Float[Array, "*runs n"]:
         """Shapley values of the game whose coalition is the True bits (x = -1). They add up to P(full) - P(empty).

@@ -79,3 +79,18 @@ def test_run_axes_lead():
 def test_refuses_bad_input(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+@pytest.mark.parametrize("shape", [(), (16,), (3,), (2, 16), (16, 1)])
+def test_noise_stability_has_a_value_for_each_rho_whatever_the_number_of_slots(shape):
+    terms = {tuple(range(size)): 1 / (1 + size) for size in range(16)}
+    p, rho = jf.Polynomial.from_dict(15, terms), np.random.default_rng(0).uniform(-1, 1, shape)
+    curve = sum(rho ** len(members) * c**2 for members, c in terms.items())
+    runs = jax.tree.map(lambda *leaves: np.stack(leaves), p, 2 * p)
+    np.testing.assert_allclose(p.noise_stability(rho), np.float32(curve), rtol=1e-5, strict=True)
+    np.testing.assert_allclose(runs.noise_stability(rho), np.float32([curve, 4 * curve]), rtol=1e-5, strict=True)
+
+
+def test_arrays_of_coefficients_are_not_taken_for_slots():
+    with pytest.raises(ValueError, match="one number"):
+        jf.Polynomial.from_dict(2, {(0,): np.ones(2), (1,): np.ones(2)})
