@@ -2,19 +2,32 @@
 
 import os
 import warnings
+from contextlib import suppress
 from pathlib import Path
 
 import jax
 
 _MOST_BYTES = 128 << 20  # a few hundred programs; those used least recently go first
+_UNWRITABLE = "OSError|PermissionError|NotADirectoryError|FileExistsError"
 
 
 def keep_compiled_programs() -> None:
     """Unless the user has chosen a folder, or turned the cache off, with JAX's own settings."""
     if jax.config.values["jax_compilation_cache_dir"] is None:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache", "jaxfourier")
-        jax.config.update("jax_compilation_cache_dir", os.path.expanduser(folder))  # noqa: PTH111 (it never raises)
+        home = os.path.expanduser(os.environ.get("XDG_CACHE_HOME") or "~/.cache")  # noqa: PTH111 (it never raises)
+        folder = Path(home, "jaxfourier")
+        drop_unfinished_entries(folder)
+        jax.config.update("jax_compilation_cache_dir", str(folder))
         jax.config.update("jax_compilation_cache_max_size", _MOST_BYTES)
         jax.config.update("jax_persistent_cache_min_compile_time_secs", 0)
-        # JAX compiles again what it cannot read, and goes on where it cannot write.
-        warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+        # JAX compiles again what it cannot read, and goes on where the folder is read-only or full.
+        warnings.filterwarnings("ignore", "Error reading persistent compilation cache")
+        warnings.filterwarnings("ignore", f"Error writing persistent compilation cache.*: ({_UNWRITABLE}):")
+
+
+def drop_unfinished_entries(folder: Path) -> None:
+    """JAX writes an entry's time of use last, and while one entry lacks it, JAX 0.10 can write no other."""
+    with suppress(OSError):  # a folder that cannot be mended cannot be written either
+        for entry in folder.glob("*-cache"):
+            if not entry.with_name(entry.name.removesuffix("cache") + "atime").exists():
+                entry.unlink(missing_ok=True)
