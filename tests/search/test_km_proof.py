@@ -11,7 +11,7 @@ import jaxfourier as jf
 from jaxfourier.fourier.points import Points
 from jaxfourier.search.coset import coset_points, random_coset
 from jaxfourier.search.km.model import Model
-from jaxfourier.search.km.proof import Moments, Risk, after_sample, after_scan
+from jaxfourier.search.km.proof import Moments, Risk, Sum, after_sample, after_scan
 from tests import brute
 
 N, THETA, SAMPLES = 40, 0.1, 8192
@@ -67,3 +67,9 @@ def test_a_spike_that_the_sample_missed_is_not_ruled_out():
     nothing_seen = replace(Moments.none(4), free_points=jnp.float32(4096))
     assert not after_sample(risk, model, nothing_seen, jnp.float32(256), theta).holds
     assert after_sample(risk, model, nothing_seen, jnp.float32(1 << 14), theta).holds
+
+
+def test_sums_over_half_a_billion_samples_stay_within_the_allowance_for_rounding():
+    batches, of_a_batch = 1 << 19, np.float32([102.4, -0.3, 1000.7])
+    sums = jax.lax.fori_loop(0, batches, lambda _, so_far: so_far.plus(of_a_batch), Sum.zeros(3))
+    np.testing.assert_allclose(sums.total, batches * of_a_batch.astype(float), rtol=2e-7)

@@ -27,28 +27,45 @@ _LIKELY_ERRORS = 2.5  # the standard errors to expect in the estimate of the set
 
 
 @pytree
+class Sum:
+    """A running total that keeps what float32 rounds away (Kahan's sum), so its error does not grow with the count."""
+
+    total: Float[Array, " entries"]
+    lost: Float[Array, " entries"]
+
+    @staticmethod
+    def zeros(entries: int) -> "Sum":
+        return Sum(total=jnp.zeros(entries, jnp.float32), lost=jnp.zeros(entries, jnp.float32))
+
+    def plus(self, terms: Array) -> "Sum":
+        owed = terms + self.lost
+        total = self.total + owed
+        return Sum(total=total, lost=owed - (total - self.total))
+
+
+@pytree
 class Moments:
     """Sums over fresh points. With C the model clipped to [-1, 1], |r| = |y - C| + |C - M|."""
 
-    inside: Float[Array, "2"]  # of |y - C| and its square
-    outside: Float[Array, "2"]  # of |C - M| and its square, on points that cost no query
+    inside: Sum  # of |y - C| and its square
+    outside: Sum  # of |C - M| and its square, on points that cost no query
     free_points: Float[Array, ""]
-    slopes: Float[Array, " terms"]  # of r times each held character
+    slopes: Sum  # of r times each held character
 
     @staticmethod
     def none(capacity: int) -> "Moments":
-        pair = jnp.zeros(2, jnp.float32)
-        return Moments(pair, pair, jnp.float32(0), jnp.zeros(capacity, jnp.float32))
+        pair = Sum.zeros(2)
+        return Moments(inside=pair, outside=pair, free_points=jnp.float32(0), slopes=Sum.zeros(capacity))
 
     def add(self, model: Model, points: Points, labels: Array, values: Array, free: Points) -> "Moments":
         """`labels` and the model's `values` are 0 at points that were not asked."""
         p, inside = model.polynomial, jnp.abs(labels - jnp.clip(values, -1, 1))
         outside = jnp.maximum(jnp.abs(evaluate(p.sets, p.coefficients, free, model.live)) - 1, 0)
         return Moments(
-            self.inside + jnp.stack([inside, inside**2]).sum(1),
-            self.outside + jnp.stack([outside, outside**2]).sum(1),
-            self.free_points + free.count,
-            self.slopes + kernels.correlate(p.sets, model.live, points.words, labels - values),
+            inside=self.inside.plus(jnp.stack([inside, inside**2]).sum(1)),
+            outside=self.outside.plus(jnp.stack([outside, outside**2]).sum(1)),
+            free_points=self.free_points + free.count,
+            slopes=self.slopes.plus(kernels.correlate(p.sets, model.live, points.words, labels - values)),
         )
 
 
@@ -118,9 +135,11 @@ def _claims(coefficients: Array, theta: Array) -> Float[Array, " terms"]:
 
 
 def after_sample(risk: Risk, model: Model, sums: Moments, count: Array, theta: Array) -> Proof:
-    held, unheld = model.polynomial.coefficients, jnp.arange(len(sums.slopes)) >= model.live
-    size, spread = risk.norms(model, sums.inside / count, count, sums.outside / sums.free_points, sums.free_points)
-    estimate, radius = held + sums.slopes / count, risk.radius(model, spread, count)
+    held = model.polynomial.coefficients
+    unheld = jnp.arange(len(held)) >= model.live
+    outside = sums.outside.total / sums.free_points
+    size, spread = risk.norms(model, sums.inside.total / count, count, outside, sums.free_points)
+    estimate, radius = held + sums.slopes.total / count, risk.radius(model, spread, count)
     low, high = jnp.maximum(held - size, estimate - radius), jnp.minimum(held + size, estimate + radius)
     likely = jnp.where(unheld, 0, jnp.clip(held, low, high))
 

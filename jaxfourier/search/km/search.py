@@ -171,11 +171,11 @@ class Search(Learner):
         goal, memory, moments = state.goal, state.memory, state.gathered.moments
         risk, count = Risk.of_attempt(goal.delta, memory.attempts - 1), memory.count.astype(jnp.float32)
         proof = after_sample(risk, state.model, moments, count, goal.theta)
-        seen = jnp.maximum(jnp.sqrt(moments.inside[1] / count), state.residual.spread)
+        seen = jnp.maximum(jnp.sqrt(moments.inside.total[1] / count), state.residual.spread)
         scan = next_scan(risk, state.model, proof, seen, goal.theta, memory.peak)
         allowed = jnp.minimum(self._left(state, budget), memory.proof_limit)
         scan = jnp.where((scan <= self.largest_coset) & (risk.scans.astype(jnp.float32) * scan <= allowed), scan, 0)
-        gathered = replace(state.gathered, moments=Moments.none(len(moments.slopes)))
+        gathered = replace(state.gathered, moments=Moments.none(len(moments.slopes.total)))
         return self._go_on_proving(replace(state, gathered=gathered, proof=proof), scan.astype(jnp.int32))
 
     def _scan(self, state: State, budget: Budget) -> tuple[State, Request]:
