@@ -20,7 +20,9 @@ def refuse_with_all(**flags: Any) -> None:
             )
 
 
-def show_all(out: Output, sources: Sequence[Source], work: Callable[[Source], Draft], *files: File) -> None:
+def show_all(
+    out: Output, sources: Sequence[Source], work: Callable[[Source], Draft], delta: float, *files: File
+) -> None:
     """What is finished is shown even if the rest is stopped. The files are written only if nothing is missing."""
     results: list[dict[str, Any]] = []
     try:
@@ -30,19 +32,19 @@ def show_all(out: Output, sources: Sequence[Source], work: Callable[[Source], Dr
                 results.append({"index": source.function.index, "name": source.function.name} | fields)
                 advance()
     except (KeyboardInterrupt, ValueError):
-        _show(out, sources, results)
+        _show(out, sources, results, delta)
         raise
     with writing(*files):
-        _show(out, sources, results)
+        _show(out, sources, results, delta)
 
 
-def _show(out: Output, sources: Sequence[Source], results: list[dict[str, Any]]) -> None:
+def _show(out: Output, sources: Sequence[Source], results: list[dict[str, Any]], delta: float) -> None:
     oracle, ordered = sources[0].function.oracle, sorted(results, key=lambda row: (-row["error"], -row["queries"]))
     fields = {"n": oracle.n, "names": oracle.names, "targets": ordered, "interrupted": len(results) < len(sources)}
-    out.show(fields, _table(ordered, len(sources)) if ordered else "Stopped before the first output was done.")
+    out.show(fields, _table(ordered, len(sources), delta) if ordered else "Stopped before the first output was done.")
 
 
-def _table(results: list[dict[str, Any]], total: int) -> str:
+def _table(results: list[dict[str, Any]], total: int, delta: float) -> str:
     rows = [_row(result) for result in results]
     done = f"{len(results):,}" if len(results) == total else f"Stopped after {len(results):,} of {total:,}"
     return "\n".join(
@@ -51,17 +53,21 @@ def _table(results: list[dict[str, Any]], total: int) -> str:
             "",
             f"{done} outputs, hardest first. `constant` is the best constant's error, and `on 0` and `on 1` are the",
             "errors where the output is that bit. A * marks a result that is itself a constant.",
+            f"Each `interval` holds its true error with {report.confidence(delta)} confidence. Beside one, the other "
+            "errors are estimates too.",
         ]
     )
 
 
 def _row(result: dict[str, Any]) -> dict[str, str]:
     on_zero, on_one = result["class_errors"] or (None, None)
+    low, high = result["error_interval"]
     size = "leaves" if "leaves" in result else "terms"
     return {
         "target": str(result["index"]),
         "name": as_text(result["name"] or ""),
         "error ": f"{result['error']:.4f}{'*' if result['constant'] else ' '}",
+        "interval": "exact" if low == high else f"{low:.4f}-{high:.4f}",
         **({"bound": rounded_down(result["lower_bound"])} if "lower_bound" in result else {}),
         "constant": report.rate(result["constant_error"]),
         "on 0": report.rate(on_zero),

@@ -12,6 +12,7 @@ from jaxfourier.cli.output import Output
 from jaxfourier.cli.partial import Stop
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source
+from jaxfourier.core.checks import check_fraction
 from jaxfourier.trees.certify import certificate, certify
 
 _LEAST_SHARED = 1024  # a smaller budget could prove nothing
@@ -46,26 +47,32 @@ def first_share(max_queries: int | None) -> int | None:
     return max_queries and max(max_queries // 2, min(max_queries, _LEAST_SHARED))
 
 
-def shared_delta(delta: float, prove: bool, certify: bool) -> float:
-    """Two bounds share it, so that the larger holds."""
-    return delta / 2 if prove and certify else delta
+def shared_delta(delta: float, certify: bool) -> float:
+    """A fit and its certificate get half each, so that all that is printed holds together with 1 - delta."""
+    check_fraction("delta", delta)
+    return delta / 2 if certify else delta
 
 
 def left_after(max_queries: int | None, queries: Any) -> int | None:
     return None if max_queries is None else max_queries - int(queries)
 
 
-def add_certificate(draft: Draft, source: Source, error: Any, t: int, delta: float, seed: int) -> None:
+def add_certificate(draft: Draft, source: Source, error: Any, t: int, eps: float, delta: float, seed: int) -> None:
+    """`delta` is the whole command's, of which the draft's fit has had the other half."""
     if draft.queries_left == 0:
         proof = certificate(0, 0)
     else:
         with progress(source.meter, "certifying"):
             key, oracle = jax.random.key(seed), source.function.oracle
-            proof = certify(key, oracle, t=t, delta=delta, max_queries=draft.queries_left)
+            proof = certify(key, oracle, t=t, delta=shared_delta(delta, certify=True), max_queries=draft.queries_left)
     queries = int(proof.queries)
+    bound = max(float(proof.lower_bound), draft.fields["lower_bound"])
+    proved = draft.fields["proved"] or draft.fields["error_interval"][1] - bound <= eps
+    newly_within = eps if proved and not draft.fields["proved"] else None
     fields = {
-        "lower_bound": max(float(proof.lower_bound), draft.fields.get("lower_bound", 0)),
+        "lower_bound": bound,
+        "proved": proved,
         "certificate_exact": bool(proof.exact),
         "certificate_queries": queries,
     }
-    draft.add(fields, report.certificate(proof, error, t, delta), queries)
+    draft.add(fields, report.certificate(proof, error, t, delta, newly_within), queries)

@@ -75,13 +75,17 @@ def classes_of_rows(fit: TreeFit, bits: np.ndarray, labels: np.ndarray) -> Class
 
 
 def constant_error(oracle: Oracle, seed: int) -> float:
-    """Exact where that takes no more points than a sample."""
+    return float(1 - abs(some_labels(oracle, seed).mean())) / 2
+
+
+def some_labels(oracle: Oracle, seed: int, signs: bool = True) -> np.ndarray:
+    """The labels at uniform points, or at all points where those are no more."""
     variables = oracle.reads()
     if oracle.without_noise().random or 1 << len(variables) > POINTS:
-        batches = _samples(oracle, seed, POINTS)
+        batches = _samples(oracle, seed, POINTS, signs)
     else:
         batches = _cube(oracle.without_noise(), variables)
-    return float(1 - abs(np.concatenate([labels for _, labels in batches]).mean())) / 2
+    return np.concatenate([labels for _, labels in batches])
 
 
 def is_constant(fit: Fit | TreeFit) -> bool:
@@ -118,12 +122,12 @@ def _cube(oracle: Oracle, variables: np.ndarray) -> Batches:
         yield bits[:, :size], _labels(oracle, bits, None)[:size]
 
 
-def _samples(oracle: Oracle, seed: int, count: int) -> Batches:
+def _samples(oracle: Oracle, seed: int, count: int, signs: bool = True) -> Batches:
     draw, batch = np.random.default_rng([seed, _STREAM]), _batch(oracle)
     for start in range(0, count, batch):
         bits = draw.integers(2, size=(oracle.n, min(batch, count - start)), dtype=bool)
         labels = _labels(oracle, bits, jax.random.key(int(draw.integers(1 << 31))) if oracle.random else None)
-        if (wrong := labels[abs(labels) != 1]).size:
+        if signs and (wrong := labels[abs(labels) != 1]).size:
             raise ValueError(f"the oracle returned {wrong[0]:g}, but labels must be +1 or -1")
         yield bits, labels
 

@@ -38,7 +38,8 @@ def demo(
     as_json: flag.Json = False,
 ) -> None:
     """Learn a built-in noisy black box, fit a tree to it, and prove that no tree does much better."""
-    plan = make_plan(_DEMO_INPUTS, t=_DEMO_LEAVES, eps=_DEMO_EPS, max_queries=first_share(max_queries))
+    each = shared_delta(DEFAULT_DELTA, certify=True) / 2  # for the polynomial, and for the tree
+    plan = make_plan(_DEMO_INPUTS, t=_DEMO_LEAVES, eps=_DEMO_EPS, delta=each, max_queries=first_share(max_queries))
     tree_key, noise_key = jax.random.split(jax.random.key(seed))
     oracle = with_flips(noise_key, random_tree(tree_key, _DEMO_INPUTS, _DEMO_LEAVES), _DEMO_NOISE)
     title = (
@@ -55,11 +56,11 @@ def demo(
                 fitted = fit_guided(jax.random.key(seed), oracle, lambda _: paid_for, *goal, budget)
                 checked = check(fitted, source, seed, draft.queries_left)
             error, fields = fitted.error, {"tree_fit": checked.fields()}
-            draft.add(fields, f"A tree, guided by P:\n{report.tree(checked, plan.delta)}", int(checked.fit.queries))
-        add_certificate(draft, source, error, _DEMO_LEAVES, plan.delta, seed)
+            draft.add(fields, f"A tree, guided by P:\n{report.tree(checked, DEFAULT_DELTA)}", int(checked.fit.queries))
+        add_certificate(draft, source, error, _DEMO_LEAVES, _DEMO_EPS, DEFAULT_DELTA, seed)
 
     with output(as_json) as out:
-        _learn(out, source, plan, seed, save, plot, max_queries, go_on)
+        _learn(out, source, plan, DEFAULT_DELTA, seed, save, plot, max_queries, go_on)
 
 
 def learn(
@@ -85,17 +86,16 @@ def learn(
     as_json: flag.Json = False,
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
-    delta = shared_delta(delta, prove, certify)
 
     def plan_for(source: Source) -> Plan:
         budget = first_share(max_queries) if certify else learning_share(source, max_queries)
         # Dense mode has to ask every point, so it cannot make do with a part.
         budget = max_queries if mode == "dense" else budget
-        return choose_plan(source.function.oracle, t, eps, delta, mode, budget, None, prove)
+        return choose_plan(source.function.oracle, t, eps, shared_delta(delta, certify), mode, budget, None, prove)
 
     def go_on(source: Source, draft: Draft, fit: Fit) -> None:
         if certify:
-            add_certificate(draft, source, fit.error, int(t), delta, seed)
+            add_certificate(draft, source, fit.error, int(t), eps, delta, seed)
 
     def learn_one(source: Source) -> Draft:
         checked = _fit(source, plan_for(source), seed, max_queries)
@@ -109,15 +109,17 @@ def learn(
         options = {"bits": bits, "random": random, "batch_size": batch_size, "cache": cache}
         sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
         if all_targets:
-            show_all(out, sources, learn_one)
+            show_all(out, sources, learn_one, delta)
         else:
-            _learn(out, sources[0], plan_for(sources[0]), seed, save, plot, max_queries, partial(go_on, sources[0]))
+            (source,) = sources
+            _learn(out, source, plan_for(source), delta, seed, save, plot, max_queries, partial(go_on, source))
 
 
 def _learn(
     out: Output,
     source: Source,
     plan: Plan,
+    delta: float,
     seed: int,
     save: Path | None,
     plot: Path | None,
@@ -127,7 +129,7 @@ def _learn(
     """`go_on` adds whatever follows a finished fit, within what is left of `max_queries`."""
     work = so_far(source.meter, lambda: _fit(source, plan, seed, max_queries), Checked.unchecked)
     with work as (checked, stop):
-        fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, stop)}"
+        fit, text = checked.fit, f"{source.title}\n\n{report.fit(checked, plan, delta, stop)}"
         draft = Draft(checked.fields() | stop.fields(), text, left_after(max_queries, fit.queries))
         with keeping(fit, source.function, save, plot), showing(out, draft):
             if not stop:

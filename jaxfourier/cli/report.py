@@ -20,6 +20,11 @@ from jaxfourier.trees.result import Certificate, TreeFit
 
 _TERMS_SHOWN = 10
 _SIGNS = "A 0 bit is +1 and a 1 bit is -1."
+_TOTALS = "Degree {degree}, L1 norm {l1:.6g}, L2 norm {l2:.6g}, total influence {total_influence:.6g}."
+_LOWER_BOUNDS = (
+    "its degree is at least {degree_at_least}, its L1 norm at least {l1_at_least:.3g}, "
+    "and its total influence at least {total_influence_at_least:.3g}."
+)
 _ENDINGS = {
     Status.CONVERGED: "converged",
     Status.BUDGET_SPENT: "cut short by the query budget; this is its best so far (raise --max-queries)",
@@ -36,14 +41,14 @@ _TREE_ENDINGS = _ENDINGS | {
 }
 
 
-def fit(checked: Checked[Fit], plan: Plan, stop: Stop) -> str:
+def fit(checked: Checked[Fit], plan: Plan, delta: float, stop: Stop) -> str:
     fit = checked.fit
     return "\n".join(
         [
-            f"error    {fit.error:.4f}  ({_basis(fit, plan.delta, 'exact')})",
+            f"error    {fit.error:.4f}  ({_basis(fit, delta, 'exact')})",
             *checked.lines(),
             f"loss     {fit.loss:.4f}  (mean |P - y|, for t = {plan.t:g} and eps = {plan.eps:g})",
-            f"proof    {proof(fit, int(plan.t or 1), plan.eps, plan.delta, plan.prove)}",
+            f"proof    {proof(fit, int(plan.t or 1), plan.eps, delta, plan.prove)}",
             f"queries  {fit.queries:,}",
             f"status   {stop or (_PROVING_ENDINGS if plan.prove else _ENDINGS)[Status(int(fit.status))]}",
             "",
@@ -56,7 +61,7 @@ def fit(checked: Checked[Fit], plan: Plan, stop: Stop) -> str:
 def proof(fit: Any, t: int, eps: float | None, delta: float, tried: bool) -> str:
     """What a run has shown about the best tree."""
     bound, high = rounded_down(fit.lower_bound), fit.error_interval[1]
-    certainty = "for certain" if fit.error_interval[0] == high else f"with {_confidence(delta)} confidence"
+    certainty = "for certain" if fit.error_interval[0] == high else f"with {confidence(delta)} confidence"
     others = f"no {_trees(t)} is below {bound}"
     if fit.proved:
         return f"within {eps:g} of the best tree, {certainty}: {others if float(bound) else 'the error is that small'}"
@@ -68,11 +73,18 @@ def _basis(fit: Any, delta: float, exact: str) -> str:
     low, high = fit.error_interval
     if (low, high) == (0, 1):
         return "on the points that it learned from, so probably too low"
-    return exact if low == high else f"{_confidence(delta)} interval {low:.4f} to {high:.4f}, on fresh points"
+    return exact if low == high else f"{confidence(delta)} interval {low:.4f} to {high:.4f}, on fresh points"
 
 
 def _trees(t: int) -> str:
     return f"tree with {t:,} {'leaves' if t > 1 else 'leaf'}"
+
+
+def tree_error(checked: Checked[TreeFit], delta: float) -> str:
+    """The error, and how well it is known."""
+    basis = _basis(checked.fit, delta, "exact, and the least possible")
+    basis = basis.replace("fresh points", "held-out rows") if checked.of_rows else basis
+    return f"{checked.fit.error:.4f}  ({basis})"
 
 
 def tree(
@@ -86,14 +98,12 @@ def tree(
 ) -> str:
     """`shown` is what its proof showed."""
     fit = checked.fit
-    basis = _basis(fit, delta, "exact, and the least possible")
-    basis = basis.replace("fresh points", "held-out rows") if checked.of_rows else basis
     return "\n".join(
         [
             rules(fit.tree, levels, labels, checked.leaf_notes()),
             "",
             f"leaves   {fit.tree.leaves:,}",
-            f"error    {fit.error:.4f}  ({basis})",
+            f"error    {tree_error(checked, delta)}",
             *checked.lines(),
             *([f"proof    {shown}"] if shown else []),
             f"{'rows' if checked.of_rows else 'queries':<9}{fit.queries:,}",
@@ -102,37 +112,33 @@ def tree(
     )
 
 
-def certificate(proof: Certificate, error: Any, t: int, delta: float) -> str:
-    """The confidence is the bound's own. The error has its own interval, printed above."""
+def certificate(proof: Certificate, error: Any, t: int, delta: float, within: float | None) -> str:
+    """`within` is eps, where it is this bound that proves the fit."""
     trees, bound = _trees(t), rounded_down(proof.lower_bound)
     if proof.exact:
         claim = f"no {trees} is below {bound}, for certain"
     elif float(bound) > 0:
-        claim = f"with {_confidence(delta)} confidence no {trees} is below {bound}"
+        claim = f"with {confidence(delta)} confidence no {trees} is below {bound}"
     else:
         claim = f"no bound above 0 could be proved for a {trees}"
-    return f"Certificate, from {proof.queries:,} more queries:\nerror {error:.4f}; {claim}"
+    gain = f", which proves the fit to be within {within:g} of the best tree" if within else ""
+    return f"Certificate, from {proof.queries:,} more queries{gain}:\nerror {error:.4f}; {claim}"
 
 
-def totals(p: Polynomial) -> dict[str, Any]:
-    count = int(np.count_nonzero(p.coefficients))
-    influence = float(p.influences().sum())
-    return {
-        "count": count,
-        "degree": int(p.degree()),
-        "l1": float(p.l1()),
-        "l2": float(p.l2()),
-        "total_influence": influence,
-    }
-
-
-def spectrum(result: Polynomial | Coefficients, sums: dict[str, Any], top: int, theta: float | None, stop: Stop) -> str:
-    lines = [
-        "Degree {degree}, L1 norm {l1:.6g}, L2 norm {l2:.6g}, total influence {total_influence:.6g}.".format(**sums)
-    ]
+def spectrum(
+    result: Polynomial | Coefficients, figures: dict[str, Any], top: int, theta: float | None, delta: float, stop: Stop
+) -> str:
+    lines = []
     if isinstance(result, Coefficients):
         ending = stop or _ENDINGS[Status(int(result.status))]
-        lines.insert(0, f"Searched for coefficients above {theta:g} with {result.queries:,} queries: {ending}.")
+        lines.append(f"Searched for coefficients above {theta:g} with {result.queries:,} queries: {ending}.")
+    if figures["total_influence"] is not None:
+        lines.append(_TOTALS.format(**figures))
+    if figures.get("weight_found") is not None:
+        about = "about " * isinstance(result, Coefficients)
+        lines.append(f"The terms of P hold {about}{figures['weight_found']:.1%} of the function's weight.")
+    if figures.get("total_influence_at_least") is not None:
+        lines.append(f"With {confidence(delta)} confidence {_LOWER_BOUNDS.format(**figures)}")
     return "\n".join([*lines, _SIGNS, *_terms(polynomial_of(result), top)])
 
 
@@ -140,7 +146,7 @@ def rate(value: float | None) -> str:
     return "-" if value is None else f"{value:.4f}"
 
 
-def _confidence(delta: float) -> str:
+def confidence(delta: float) -> str:
     return f"{100 * (1 - max(delta, 1e-9)):.12g}%"
 
 

@@ -9,15 +9,20 @@ import typer
 
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
+from jaxfourier.cli.classes import some_labels
 from jaxfourier.cli.output import keeping, output
 from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.sources import open_source
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
+from jaxfourier.core.status import Status
+from jaxfourier.core.watching import Watcher, watcher
+from jaxfourier.fourier.figures import UNKNOWN, Figures, lower_bounds, totals, weight_of
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.fourier.sets import sizes
 from jaxfourier.io.load import Function
 from jaxfourier.io.saved.fields import fields_of, polynomial_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.oracles.base import Oracle
 from jaxfourier.search import exact
 from jaxfourier.search.km.km import km
 from jaxfourier.search.km.result import Coefficients
@@ -47,8 +52,11 @@ def spectrum(
     with output(as_json) as out:
         source = open_source(file, target, n, fix, bits=bits, random=random, batch_size=batch_size, cache=cache)
         oracle = source.function.oracle
+        watch = Watcher()
 
         def search() -> Polynomial | Coefficients:
+            nonlocal watch
+            watch = watcher()
             if theta is None:
                 return _exact(source.function, max_queries)
             largest = float(abs(table.values).max()) or 1.0 if (table := source.table()) else bound
@@ -57,10 +65,14 @@ def spectrum(
 
         with so_far(source.meter, search) as (found, stop):
             p = _up_to(degree, polynomial_of(found))
-            result, totals = p if isinstance(found, Polynomial) else replace(found, polynomial=p), report.totals(p)
-            text = f"{source.title}\n\n{report.spectrum(result, totals, top, theta, stop)}"
+            result = p if isinstance(found, Polynomial) else replace(found, polynomial=p)
+            figures = {"count": int(np.count_nonzero(p.coefficients))} | _figures(found, theta)
+            if theta is not None or degree is not None:
+                weight = weight_of(found) if isinstance(found, Polynomial) else _mean_square(oracle, watch, seed)
+                figures["weight_found"] = min(weight_of(p) / weight, 1.0) if weight else None
+            text = f"{source.title}\n\n{report.spectrum(result, figures, top, theta, delta, stop)}"
             with keeping(result, replace(source.function, label_levels=None), save, plot):
-                out.show(fields_of(result, top) | totals | (stop.fields() if stop else {}), text)
+                out.show(fields_of(result, top) | figures | (stop.fields() if stop else {}), text)
 
 
 def _exact(function: Function, max_queries: int | None) -> Polynomial:
@@ -75,6 +87,20 @@ def _exact(function: Function, max_queries: int | None) -> Polynomial:
     if max_queries is not None:
         check_budget(max_queries, 1 << len(inputs), "the exact spectrum asks every point, while --theta does not")
     return exact.spectrum(oracle) if len(inputs) == oracle.n else exact.spectrum_of_junta(oracle, inputs)
+
+
+def _figures(found: Polynomial | Coefficients, theta: float | None) -> Figures:
+    """Those of the function, and never of the part that a search has found."""
+    if isinstance(found, Polynomial):
+        return totals(found)
+    return UNKNOWN | (lower_bounds(found.polynomial, theta) if theta and found.status == Status.CONVERGED else {})
+
+
+def _mean_square(oracle: Oracle, watch: Watcher, seed: int) -> float:
+    """A Python function is asked no more: each point of its search was uniform, taken by itself."""
+    if oracle.traceable:
+        return float(np.square(some_labels(oracle, seed, signs=False)).mean())
+    return watch.squares / max(watch.queries, 1)
 
 
 def _up_to(degree: int | None, p: Polynomial) -> Polynomial:

@@ -54,12 +54,11 @@ def tree(
 ) -> None:
     """Fit a decision tree with at most t leaves to a function or to a table's rows, and print its rules."""
     fitted: list[tuple[Source, Checked[TreeFit]]] = []
-    delta = shared_delta(delta, prove, certify)
 
     def fit_one(source: Source) -> Checked[TreeFit]:
         budget = first_share(max_queries) if certify else learning_share(source, max_queries)
         key, oracle = jax.random.key(seed), source.function.oracle
-        fit = fit_tree(key, oracle, t=t, eps=eps, delta=delta, max_queries=budget, prove=prove)
+        fit = fit_tree(key, oracle, t=t, eps=eps, delta=shared_delta(delta, certify), max_queries=budget, prove=prove)
         return check(fit, source, seed, max_queries)
 
     def drafted(source: Source, checked: Checked[TreeFit], stop: Stop | None = None) -> Draft:
@@ -71,7 +70,7 @@ def tree(
 
     def go_on(draft: Draft) -> Draft:
         if certify:
-            add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, delta, seed)
+            add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, eps, delta, seed)
         return draft
 
     def finish(out: Output, source: Source, checked: Checked[TreeFit], stop: Stop) -> None:
@@ -82,7 +81,7 @@ def tree(
             if not stop:
                 go_on(draft)
 
-    logic = export, lambda path: write_atomically(path, _logic(path, fitted))
+    logic = export, lambda path: write_atomically(path, _logic(path, fitted, delta))
     with output(as_json) as out:
         if all_targets:
             refuse_with_all(save=save, plot=plot, dot=dot)
@@ -96,17 +95,18 @@ def tree(
             finish(out, *of_rows, Stop())
             return
         if all_targets:
-            show_all(out, sources, lambda source: go_on(drafted(source, fit_one(source))), logic)
+            show_all(out, sources, lambda source: go_on(drafted(source, fit_one(source))), delta, logic)
             return
         with so_far(sources[0].meter, lambda: fit_one(sources[0]), Checked.unchecked) as (checked, stop):
             finish(out, sources[0], checked, stop)
 
 
-def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]]) -> str:
+def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]], delta: float) -> str:
     comments = []
     for source, checked in fitted:
         function, tree = source.function, checked.fit.tree
-        comments.append(f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {checked.fit.error:.4f}")
+        error = report.tree_error(checked, delta)
+        comments.append(f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {error}")
         inputs = (f"Input {name}" for name in input_names(tree))
         coded = [*zip(inputs, function.levels or (), strict=False), ("The output", function.label_levels)]
         comments += ["{}: 0 is {}, and 1 is {}".format(name, *pair) for name, pair in coded if pair and pair != BITS]

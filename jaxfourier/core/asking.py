@@ -96,6 +96,7 @@ class Asker:
                 labels[start:end] = self.oracle.label(some, key)
             good = is_allowed(labels[start:end], self._bound)
             self._book(end - start, points, labels, ALL_GOOD if good.all() else start + int(good.argmin()))
+            self._watcher.squares += float(np.square(labels[start:end], dtype=float).sum())
         return labels
 
     def check(self, bits: np.ndarray, labels: np.ndarray, asked: int) -> None:

@@ -10,6 +10,7 @@ from typing import Any
 @dataclass
 class Watcher:
     queries: int = 0  # of all runs together
+    squares: float = 0.0  # the sum of the squared labels that Python functions gave
     on_step: Callable[[Any], None] = lambda state: None
     best_so_far: Callable[[], Any] | None = None  # the newest run's result, were it to stop now
 

@@ -51,7 +51,7 @@ def test_all_targets_are_ranked_and_match_single_runs(run, result):
             alone = result(f"{command} --target {target['name']}")
             assert all(alone[key] == value for key, value in target.items() if key not in ("index", "name"))
             assert np.dot(target["class_shares"], target["class_errors"]) == pytest.approx(target["error"])
-    assert run("tree c.bench -t 4 --all-targets")[1].splitlines()[1].split()[:4] == ["2", "odd", "0.3750", "0.3750"]
+    assert run("tree c.bench -t 4 --all-targets")[1].splitlines()[1].split()[:4] == ["2", "odd", "0.3750", "exact"]
 
 
 def test_all_targets_show_progress_and_keep_what_is_done_at_ctrl_c(run, monkeypatch):
