@@ -1,7 +1,7 @@
 """`tree_from_samples`: the search of `fit_tree` on given rows, pruned by cross-validation."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jax
@@ -9,20 +9,23 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_names
+from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_leaves, check_names
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.wrappers import from_jax
+from jaxfourier.proofs.occam import tree_error_interval
+from jaxfourier.stats.measuring import Measured
 from jaxfourier.trees.asking import pack, unpack
-from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
+from jaxfourier.trees.nested import Nested, as_decision_tree, count_leaves, renamed
 from jaxfourier.trees.refining import Refiner
 from jaxfourier.trees.result import TreeFit, sampled_fit
-from jaxfourier.trees.sample import Cube, Sample, from_counts
+from jaxfourier.trees.sample import Cube, Sample
 from jaxfourier.trees.splits import CandidateSplits
 
 _FOLDS, _ENOUGH_HELD_OUT = 5, 2000
+_FEW_POINTS, _WELL_MEASURED = 64, 8  # as in a small designed experiment; rows for each point, on average
 _WORTHWHILE = 0.02  # of the rows: what a round of the search must gain, since smaller gains are mostly noise
 _PRICES = 0.4 * 1.5 ** np.arange(24)  # the mistakes that a leaf must save; the first keeps every leaf that saves one
 
@@ -49,8 +52,9 @@ def tree_from_samples(
         names: The inputs' names.
 
     Returns:
-        A tree fitted to all rows. `.error` is from cross-validation of the whole fit, and its interval takes the
-        held-out rows as independent trials. `.queries` is the number of rows. It cannot be traced.
+        A tree fitted to all rows. `.error` is from cross-validation of the whole fit, in which repeated rows are held
+        out together. `.error_interval` covers this tree's error on new rows from the same source, with probability
+        1 - delta. `.queries` is the number of rows. It cannot be traced.
 
     >>> import jax, numpy as np
     >>> x = np.random.default_rng(0).choice([-1, 1], (100, 8))
@@ -69,28 +73,55 @@ def tree_from_samples(
             f"x has shape {[rows, n]} and y has {len(minus):,} labels: give a label for each row, at least one input, "
             f"and at least {_FOLDS} rows, so that some can be held out"
         )
+    t = min(t, rows)
+    check_leaves(t)
     names = check_names(getattr(x, "columns", None) if names is None else names, n)
     # A copy or negation of an earlier column would only take a place among the few that are solved exactly.
     variables = np.sort(np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)[1])
     words, labels = _packed(bits.T[variables]), _packed(minus)
 
-    folds = np.array_split(rng.permutation(rows), _FOLDS)
-    folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
-    wrong = []
-    for fold in folds:
-        sample = _Rows(words, labels, _packed(~np.isin(np.arange(rows), fold)))
-        wrong.append(np.array([unpack(sample.errors(tree))[fold] for tree in _candidates(sample, t)[0]], int))
-    mistakes = np.hstack(wrong)
-    trees, finished = _candidates(_Rows(words, labels, _packed(np.ones(rows, bool))), t)
-    tree = renamed(trees[_best(mistakes)], variables)
+    every_row = np.arange(rows)
+    points = np.unique(np.packbits(bits, axis=1), axis=0, return_inverse=True)[1].ravel()
+    distinct = int(points.max()) + 1
+    # Replicates are held out together, unless the rows have every point, so that no new row could be at another.
+    groups = every_row if distinct in (1, 1 << len(variables)) else points
+    sample = _Rows(words, labels, _packed(np.ones(rows, bool)))
+    trees, finished = _candidates(sample, t)
+    mistakes, sizes = _cross_validate(rng, sample, groups, t)
+    if distinct < _FEW_POINTS and rows >= _WELL_MEASURED * distinct:
+        # Each of these points is a part of the tree that the others cannot tell, so single rows choose the pruning.
+        best = _best(_cross_validate(rng, sample, every_row, t)[0])
+        error = mistakes[best].sum() / sizes.sum()
+    else:
+        best = _best(mistakes)
+        # For the error, each part's candidate is chosen without it.
+        parts = np.array_split(np.arange(len(sizes)), _FOLDS)
+        error = sum(mistakes[_best(np.delete(mistakes, part, axis=1)), part].sum() for part in parts) / sizes.sum()
 
-    # For the error, each part's candidate is chosen without it.
-    parts = np.array_split(np.arange(mistakes.shape[1]), _FOLDS)
-    errors = int(sum(mistakes[_best(np.delete(mistakes, part, axis=1)), part].sum() for part in parts))
-    measured = from_counts(errors, mistakes.shape[1], delta)
-    fitted = as_decision_tree(tree, from_jax(lambda x: x[:, 0], n, names=names))  # which lends only its n and names
+    tree = trees[best]
+    fitted_error = unpack(sample.errors(tree))[:rows].mean()
+    error = max(error, fitted_error)
+    low, high = tree_error_interval(fitted_error, np.bincount(groups), count_leaves(tree), n, delta)
+    interval = jnp.float32(min(low, error)), jnp.float32(max(high, error))
+    measured = Measured(error=jnp.float32(error), error_interval=interval, loss=jnp.float32(2 * error))
+    lender = from_jax(lambda x: x[:, 0], n, names=names)  # of its n and names
     status = Status.CONVERGED if finished else Status.STEP_LIMIT
-    return sampled_fit(fitted, measured, rows, status)
+    return sampled_fit(as_decision_tree(renamed(tree, variables), lender), measured, rows, status)
+
+
+def _cross_validate(
+    rng: np.random.Generator, sample: _Rows, groups: np.ndarray, t: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each candidate's mistakes on each group of rows that was held out, and the sizes of those groups."""
+    sizes = np.bincount(groups)
+    folds = np.array_split(rng.permutation(len(sizes)), min(_FOLDS, len(sizes)))
+    folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
+    mistakes = []
+    for fold in folds:
+        trees, _ = _candidates(replace(sample, live=_packed(~np.isin(groups, fold))), t)
+        wrong = (unpack(sample.errors(tree))[: len(groups)] for tree in trees)
+        mistakes.append([np.bincount(groups, each)[fold] for each in wrong])
+    return np.hstack(mistakes), sizes[np.concatenate(folds)]
 
 
 def _candidates(sample: Sample, t: int) -> tuple[list[Nested], bool]:

@@ -19,6 +19,7 @@ _SUMS_IN_ALL = 2 * 10**9  # for each leaf
 _SPARE_LEAVES = 4
 _RIVALS = 4  # first questions whose trees are all refined: the best may only show once its subtrees are right
 _NEWCOMERS = 3
+_LEAST_GAIN = 1e-30  # in a balanced design no variable of a parity gains anything, and each must still be tried
 
 
 def variables_at_root(t: int) -> int:
@@ -62,7 +63,8 @@ class Refiner:
         if leaves < 2 or min(splits.counts(cube)) == 0 or self._sums_left <= 0:
             return
         k = _menu_size(leaves, len(cube))
-        in_use, by_gain = np.zeros((2, len(splits.sample.words)))
+        in_use = np.zeros(len(splits.sample.words))
+        by_gain = in_use + _LEAST_GAIN
         for part, node in _nodes(cube, subtree):
             by_gain += splits.gains(part)
             if not isinstance(node, int):
