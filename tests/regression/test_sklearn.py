@@ -108,3 +108,11 @@ def test_scikit_learns_own_checks_pass_unless_they_need_continuous_inputs(estima
     if tuple(map(int, version("scikit-learn").split(".")[:2])) < (1, 8):  # its inputs were continuous
         failed.pop("check_positive_only_tag_during_fit", None)
     assert len(results) > 45 and set(failed) == continuous and all("bin it" in str(why) for why in failed.values())
+
+
+@pytest.mark.parametrize("levels", [(0.1, 0.3), (0.1, 1 / 3, 0.7)])
+@pytest.mark.parametrize(("fitted", "given"), [("f8", "f4"), ("f4", "f8")])
+def test_a_level_is_the_same_in_either_precision(levels, fitted, given):
+    x = np.random.default_rng(0).choice(levels, (100, 4))
+    y = 10 * x[:, 0] + 30 * x[:, 1] * x[:, 2]
+    np.testing.assert_allclose(FourierRegressor().fit(x.astype(fitted), y).predict(x.astype(given)), y, atol=1e-5)

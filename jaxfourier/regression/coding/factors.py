@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfourier.core.notices import some
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, Levels, canonical, is_number
+from jaxfourier.regression.coding.columns import BITS, NUMBER, SIGNS, Column, Levels, canonical, is_number
 
 MOST_LEVELS = 32
 _INDICATOR: Levels = ("no", "yes")
@@ -52,7 +52,11 @@ class Factor:
         meaning = canonical(text)
         if text.isalpha() and set(self.levels) == set(SIGNS):  # true is the bit 1, which is the sign -1
             meaning = {"0": "1", "1": "-1"}.get(meaning, meaning)
-        return next((place for place, level in enumerate(self.levels) if canonical(level) == meaning), -1)
+        meanings = [canonical(level) for level in self.levels]
+        if meaning in meanings:
+            return meanings.index(meaning)
+        alike = [place for place, level in enumerate(meanings) if _same_in_float32(level, meaning)]
+        return alike[0] if len(alike) == 1 else -1
 
     def places(self, column: Column) -> np.ndarray:
         return np.array([self.place_of(text) for text in column.texts], np.int8)[column.codes]
@@ -76,6 +80,15 @@ class Factor:
     @property
     def choices(self) -> str:
         return f"one of {some(self.levels, MOST_LEVELS)}" if self.is_many else " or ".join(self.levels)
+
+
+def _same_in_float32(first: str, second: str) -> bool:
+    """Whether two canonical texts are one number, of which either may have passed through float32."""
+    if not (NUMBER.fullmatch(first) and NUMBER.fullmatch(second)):
+        return False
+    with np.errstate(over="ignore"):
+        narrowed = np.array([float(first), float(second)]).astype(np.float32)
+    return bool(narrowed[0] == narrowed[1] and 0 < abs(narrowed[0]) < np.inf)
 
 
 def factors_from(names: Sequence[str], pairs: Sequence[Levels], bits: np.ndarray | None = None) -> tuple[Factor, ...]:
