@@ -45,6 +45,13 @@ def describe(fit: Regression, effects: Sequence[Effect], label: str, spent: str,
         "together beyond their parts. After +- is a standard error, which takes the terms as given.",
     ]
     effects = [each for each in effects if each.effect]
+    # Where other effects have errors, one without is an average over combinations of levels that no row has.
+    determined = [each for each in effects if not math.isnan(each.effect_error)]
+    if fit._coding and 0 < len(determined) < len(effects):
+        lines.append(
+            f"{len(effects) - len(determined):,} effects are left out, since these rows do not determine them."
+        )
+        effects = determined
     for kind, chosen in (
         ("main effects", [each for each in effects if len(each.members) == 1]),
         ("interactions", [each for each in effects if len(each.members) > 1]),

@@ -14,6 +14,7 @@ _MOST_JOINT = 256  # shrunken terms whose errors allow for each other; the rest 
 _MOST_ALIAS_SETS, _MOST_ALIASES, _ALIAS_ORDER = 2_000_000, 16, 3
 _FEWEST_CONTRASTS = 7  # for Lenth's method
 _TERMS_AT_ONCE = 512
+_SINGULAR = 1e-10  # an eigenvalue of a correlation matrix that is only rounding error
 
 
 def standard_errors(data: Measurements, terms: Terms, centres: np.ndarray, miss: float | None) -> Terms:
@@ -37,8 +38,9 @@ def standard_errors(data: Measurements, terms: Terms, centres: np.ndarray, miss:
         norms += np.einsum("ij,ij->i", products, products)
     if miss is None:
         variances = np.zeros(len(sets))
-        variances[joint] = np.diag(np.linalg.inv(gram))
-        variances *= _noise(data, data.values - predicted, (values / np.sqrt(variances))[[bool(s) for s in sets]])
+        variances[joint], rank = _estimable_variances(gram)
+        contrasts = (values / np.sqrt(variances))[[bool(s) for s in sets] & ~np.isnan(variances)]
+        variances *= _noise(data, data.values - predicted, contrasts, rank)
     else:
         variances, sizes = miss / np.maximum(norms, 1e-12), np.abs(values[joint]) / math.sqrt(miss or 1e-300)
         sizes = np.clip(sizes, 1e-6, 1e4)
@@ -50,11 +52,21 @@ def standard_errors(data: Measurements, terms: Terms, centres: np.ndarray, miss:
     return dict(zip(sets, np.sqrt(variances).tolist(), strict=True))
 
 
-def _noise(data: Measurements, residual: np.ndarray, standardised: np.ndarray) -> float:
+def _estimable_variances(gram: np.ndarray) -> tuple[np.ndarray, int]:
+    """The diagonal of the inverse, with NaN for a coefficient that the rows do not determine; and the rank."""
+    norms = np.sqrt(np.diag(gram))
+    eigenvalues, vectors = np.linalg.eigh(gram / np.outer(norms, norms))
+    kept = eigenvalues > _SINGULAR
+    variances = vectors[:, kept] ** 2 @ (1 / eigenvalues[kept]) / norms**2
+    undetermined = np.square(vectors[:, ~kept]).sum(1) > _SINGULAR
+    return np.where(undetermined, np.nan, variances), int(kept.sum())
+
+
+def _noise(data: Measurements, residual: np.ndarray, standardised: np.ndarray, rank: int) -> float:
     """The variance at weight 1: from the residuals and replicates, or by Lenth's method where they leave none over."""
     weights = data.fitting_weights
     squares = weights @ residual**2 + data.scatter @ weights
-    freedom = data.counts.sum() - len(standardised) - 1
+    freedom = data.counts.sum() - rank
     # Among few runs of rounded values, a contrast of exactly zero is chance, and no sign that there is no noise.
     by_chance = squares <= 1e-12 * standardised @ standardised and freedom < len(standardised)
     if freedom > 0 and not (by_chance and data.counts.max() == 1):

@@ -70,6 +70,7 @@ class Problem:
     y: np.ndarray
     weights: np.ndarray
     factors: np.ndarray
+    indicators: np.ndarray  # which columns are one of many levels, though the others may have gone as copies
     degree: int | None
     resolution: float  # residuals smaller than this are rounding error
     columns: np.ndarray
@@ -81,14 +82,26 @@ class Problem:
         """A factor of -1 marks a column that gets no term."""
         usable = np.flatnonzero(factors >= 0)
         changes = np.ascontiguousarray((data.bits ^ data.bits[0]).T[usable])
-        distinct = np.sort(distinct_rows(changes)[0])
-        columns, weights = usable[distinct[changes[distinct].any(1)]], data.fitting_weights
+        distinct = distinct_rows(changes)[0]
+        columns = np.sort(usable[distinct[changes[distinct].any(1)]])
+        weights = data.fitting_weights
         centre = float(np.average(data.values, weights=weights))
         scale = float(np.sqrt(np.average((data.values - centre) ** 2, weights=weights))) or 1.0
         design = Design(data.bits if len(columns) == len(factors) else data.bits[:, columns])
         y, resolution = (data.values - centre) / scale, resolution_of(centre, scale, data.rounding) / scale
         renumbered = np.unique(factors[columns], return_inverse=True)[1]
-        return Problem(design, y, weights, renumbered, degree, resolution, columns, centre, scale)
+        return Problem(
+            design=design,
+            y=y,
+            weights=weights,
+            factors=renumbered,
+            indicators=_are_indicators(factors)[columns],
+            degree=degree,
+            resolution=resolution,
+            columns=columns,
+            centre=centre,
+            scale=scale,
+        )
 
     def __getitem__(self, rows: np.ndarray | slice) -> "Problem":
         return replace(self, design=Design(self.design.bits[rows]), y=self.y[rows], weights=self.weights[rows])
@@ -102,7 +115,7 @@ class Problem:
     @cached_property
     def _apart(self) -> list[set[int]]:
         apart: list[set[int]] = [set() for _ in self.factors]
-        lopsided = np.flatnonzero((np.abs(self.design.means) > 0.25) | (self.centres != 0))
+        lopsided = np.flatnonzero((np.abs(self.design.means) > 0.25) | self.indicators)
         rarer = np.packbits(self.design.bits.T[lopsided] ^ (self.design.means[lopsided, None] < 0), axis=1)
         for i, rows in zip(lopsided.tolist(), rarer, strict=True):
             apart[i].update(lopsided[~(rarer & rows).any(1)].tolist())
@@ -126,8 +139,12 @@ def centres_of(design: Design, factors: np.ndarray) -> np.ndarray:
 
     Products of `x_i - centre_i` are then nearly uncorrelated where the data lie, as characters are on a whole cube.
     """
-    means, shared = design.means, np.bincount(factors + 1)[factors + 1] > 1
-    return np.where(shared | (np.abs(means) > max(0.25, 3.5 / np.sqrt(design.rows))), means, 0)
+    lopsided = np.abs(design.means) > max(0.25, 3.5 / np.sqrt(design.rows))
+    return np.where(_are_indicators(factors) | lopsided, design.means, 0)
+
+
+def _are_indicators(factors: np.ndarray) -> np.ndarray:
+    return np.bincount(factors + 1)[factors + 1] > 1
 
 
 def float32_step(values: np.ndarray) -> float:

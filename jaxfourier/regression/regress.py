@@ -19,6 +19,7 @@ from jaxfourier.regression.arguments import check_inputs, check_on_host, check_v
 from jaxfourier.regression.coding.columns import SIGNS
 from jaxfourier.regression.coding.frames import Inputs, holds_levels
 from jaxfourier.regression.design import Design, uncentred
+from jaxfourier.regression.markers import without_markers
 from jaxfourier.regression.measurements import Measurements, centres_of
 from jaxfourier.regression.progress import progress
 from jaxfourier.regression.reach import Reach
@@ -95,7 +96,7 @@ class Analysis:
         """`options` are for `select`."""
         from jaxfourier.regression.selection import glance, select  # with SciPy, which is slow to load
 
-        owners = inputs.coding.owners
+        owners = without_markers(data.bits, inputs.coding.owners)
 
         def keep(best: Callable[[], Terms]) -> None:
             watcher().best_so_far = lambda: unfinished(inputs, best(), len(inputs.places))

@@ -76,6 +76,15 @@ def test_runs_off_the_corners_are_set_aside(read, extra):
     assert (samples.x == brute.cube(2)).all() and samples.y.tolist() == [0.5, 1.5, 2.5, 3.5]
 
 
+@pytest.mark.parametrize(("blocks", "lost", "marks"), [(2, 0, (1, 0)), (4, 0, ("corner", "centre")), (2, 1, (0, 1))])
+def test_centre_points_are_set_aside_whatever_marks_them(read, blocks, lost, marks):
+    doses = [*((marks[0], *run) for run in brute.cube(3).astype(int).tolist()), (marks[1], 0, 0, 0)]
+    runs = [[block, kind, *run] for block in range(1, blocks + 1) for kind in "ab" for run in doses][lost:]
+    samples = read([[*"UVWABC", "y"], *([*run, i + 0.5] for i, run in enumerate(runs))])
+    assert samples.y.tolist() == [i + 0.5 for i, run in enumerate(runs) if run[-1]]
+    assert "W" not in samples.names and samples.names[-3:] == tuple("ABC")
+
+
 def test_a_three_level_factorial_keeps_its_runs(read):
     runs = list(itertools.product([-1, 0, 1], repeat=2))
     assert read([["A", "B", "y"], *([*run, i + 0.5] for i, run in enumerate(runs))]).x.shape == (9, 6)

@@ -4,9 +4,12 @@ import itertools
 
 import jax
 import numpy as np
+import pandas as pd
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.regression.inference import standard_errors
+from jaxfourier.regression.measurements import Measurements
 from tests import brute
 
 KEY = jax.random.key(0)
@@ -66,6 +69,29 @@ def test_the_variance_of_many_levels_is_the_analysis_of_variance():
     fit = jf.regress(KEY, list(itertools.product("abc", "pqrs")), y.ravel())
     additive = (y.mean(0).var() + y.mean(1).var()) / y.var()
     assert fit.variance_by_order == pytest.approx({1: additive, 2: 1 - additive})
+
+
+@pytest.mark.parametrize("axial", [[], [(1.7, 0), (-1.7, 0), (0, 1.7), (0, -1.7)]])
+def test_a_column_that_marks_the_kind_of_run_gets_no_term(axial):
+    doses = {"corner": brute.cube(2).tolist(), "centre": [(0, 0)], "axial": axial}
+    runs = [(kind, block, side, *run) for kind in doses for run in doses[kind] for block in "ab" for side in (1, -1)]
+    x = pd.DataFrame(runs, columns=["kind", "block", "side", "p", "q"])
+    truth = 60 + 5 * x.p - 2 * x.q + 3 * (x.block == "b") + 1.5 * x.side * (1 if axial else x.p)
+    fit = jf.regress(KEY, x, truth + np.random.default_rng(0).normal(0, 0.05, len(x)))
+    assert not any(fit.polynomial.names[i].startswith("kind") for members in fit.standard_errors for i in members)
+    assert np.nanmax(list(fit.standard_errors.values())) < truth.std()
+    np.testing.assert_allclose(fit.predict(x), truth, atol=0.3)
+
+
+def test_a_coefficient_that_the_rows_do_not_determine_has_no_standard_error():
+    x = brute.uniform(0, 40, 3)
+    x[:, 1] = np.where(x[:, 0] < 0, 1, x[:, 1])  # so x0*x1 = x0 + x1 - 1
+    y = np.random.default_rng(0).normal(size=40)
+    fitted, expected = least_squares(x, y)
+    terms = dict(zip([(), (0,), (1,), (2,)], fitted, strict=True)) | {(0, 1): 0.0}
+    errors = standard_errors(Measurements.of(x < 0, y), terms, np.zeros(3), None)
+    assert [members for members, error in errors.items() if not np.isnan(error)] == [(2,)]
+    assert errors[(2,)] == pytest.approx(expected[3], rel=0.25)
 
 
 def test_degree_and_weights_give_weighted_least_squares():

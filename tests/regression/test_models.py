@@ -52,7 +52,9 @@ def test_the_terms_of_a_process_are_its_mean(monkeypatch, factors):
         return np.exp(-distances[..., None] * process.SCALES) @ kernel.amplitudes
 
     precision, posterior = np.linalg.inv(covariance(x) + np.diag(0.001 / model.weights)), model.posterior(kernel)
-    problem = Problem(Design(x < 0), model.y, model.weights, factors, None, 0, np.arange(6), 0, 1)
+    problem = Problem(
+        Design(x < 0), model.y, model.weights, factors, np.bincount(factors)[factors] > 1, None, 0, np.arange(6), 0, 1
+    )
     terms = expand(posterior, problem)
     np.testing.assert_allclose(brute.evaluate(terms, cube), covariance(cube) @ precision @ model.y, atol=3e-3)
     np.testing.assert_allclose(posterior.variances, 1 / np.diag(precision)[-5:], rtol=1e-2)
