@@ -21,6 +21,7 @@ from jaxfourier.oracles.circuit import Circuit
 
 Fields = dict[str, Any]
 _NAMES_SHOWN, _WIRED_SHOWN = 64, 6
+_MOST_LISTED = 100_000  # outputs: a few seconds' worth
 
 
 def info(file: flag.File, target: flag.Target = None, n: flag.Inputs = None, as_json: flag.Json = False) -> None:
@@ -46,6 +47,8 @@ def _describe(path: Path, target: str | None) -> Fields:
         return _table(contents, target)
     names = output_names(contents)
     chosen = range(len(names)) if target is None else [choose_target(names, target)]
+    if len(chosen) > _MOST_LISTED:
+        raise ValueError(f"it has {len(chosen):,} outputs, and at most {_MOST_LISTED:,} are listed: give --target")
     if isinstance(contents, Listing):
         if contents.remark:
             notify(contents.remark)
@@ -64,8 +67,8 @@ def _describe(path: Path, target: str | None) -> Fields:
 
 
 def _circuit(circuit: Circuit, chosen: Sequence[int]) -> Fields:
-    wired = wired_inputs(circuit)
-    ones = shares_of_ones(circuit, {i: wired[i] for i in chosen})
+    wired = dict(zip(chosen, wired_inputs(circuit, chosen), strict=True))
+    ones = shares_of_ones(circuit, wired)
     outputs = [_output(i, circuit.output_names[i], ones[i], wired[i]) for i in chosen]
     return {"n": circuit.n, "names": circuit.input_names, "gates": len(circuit.gates), "outputs": outputs}
 

@@ -12,6 +12,9 @@ import numpy as np
 from jaxfourier.core.pytree import is_concrete
 
 LARGEST_DENSE_N = 26
+_MOST_SEARCHED_N = 1 << 16  # a search for sets holds n**2 bits: half a gigabyte
+_MOST_LEAVES = 1 << 14  # the largest sample of a tree's search has 256 points for each
+_LEAST_EPS = 1e-6  # the largest measurement, on 2**24 points, can show no error to be much smaller
 _MOST_QUERIES = 10**12
 _MOST_BYTES = 8 << 30
 
@@ -43,6 +46,26 @@ def check_t(t: Any) -> None:
 
 def check_fraction(name: str, value: Any) -> None:
     check_number(name, value, lambda v: 0 < v < 1, "a number strictly between 0 and 1, such as 0.05")
+
+
+def check_eps(eps: Any) -> None:
+    check_fraction("eps", eps)
+    if is_concrete(eps) and np.float32(eps) < np.float32(_LEAST_EPS):
+        raise ValueError(f"eps = {eps:g} is finer than an error can be measured: use at least {_LEAST_EPS:g}")
+
+
+def check_leaves(t: float) -> None:
+    """For a tree that is searched for. The exact best tree has limits of its own."""
+    if t > _MOST_LEAVES:
+        raise ValueError(f"t = {t:,.0f} is above the limit of {_MOST_LEAVES:,} leaves for a search: use a smaller t")
+
+
+def check_searchable(n: int) -> None:
+    if n > _MOST_SEARCHED_N:
+        raise ValueError(
+            f"the function has {n:,} inputs, and a search for its terms takes at most {_MOST_SEARCHED_N:,}: "
+            "give only the inputs that matter, or fit a tree, which reads only those that an output is wired to"
+        )
 
 
 def check_untraced(**values: Any) -> None:

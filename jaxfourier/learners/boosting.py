@@ -11,7 +11,7 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.asking import Asker, answer, is_allowed
-from jaxfourier.core.checks import check_fraction, check_key, check_untraced
+from jaxfourier.core.checks import check_fraction, check_key, check_searchable, check_untraced
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
@@ -45,6 +45,7 @@ def boost_confidence(
         One of the results of `learn`.
     """
     check_oracle(oracle)
+    check_searchable(oracle.n)
     check_untraced(eps=eps, delta=delta)
     check_fraction("eps", eps)
     check_fraction("delta", delta)

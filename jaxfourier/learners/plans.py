@@ -9,10 +9,12 @@ import optax
 from jaxfourier.core.checks import (
     check_budget,
     check_dense,
+    check_eps,
     check_fraction,
     check_integer,
     check_n,
     check_number,
+    check_searchable,
     check_t,
     check_untraced,
 )
@@ -108,6 +110,7 @@ def make_plan(
     """
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
+    check_eps(eps)
     check_mode(mode)
     plan = (_dense if mode == "dense" else _sparse)(n, t, eps, delta, max_queries)
     if not prove:
@@ -222,6 +225,7 @@ def _textbook(n: int, t: float | None, eps: float | None, delta: float, search: 
 
 
 def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> Plan:
+    check_searchable(n)
     needed = policy.pool_needed(n, t, eps)
     capacity, room = next((size for size in _SIZES if size[0] >= t / eps and size[1] >= needed), _SIZES[-1])
     if 1 << min(n, 32) <= 4 * capacity:  # a small cube's optimum fits its noise too, with most of its sets

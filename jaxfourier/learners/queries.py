@@ -12,7 +12,14 @@ import numpy as np
 from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float, Int32
 
-from jaxfourier.core.checks import check_budget, check_fraction, check_integer, check_key, check_untraced
+from jaxfourier.core.checks import (
+    check_budget,
+    check_fraction,
+    check_integer,
+    check_key,
+    check_searchable,
+    check_untraced,
+)
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.learner import END, Batch, Budget, Phase, Request, own_key
 from jaxfourier.core.programs import is_tracing
@@ -102,6 +109,7 @@ def query_learn(
         A fit, with `.predict(x)`, `.polynomial`, `.error`, `.error_interval`, `.queries` and `.status`.
     """
     check_oracle(oracle)
+    check_searchable(oracle.n)
     check_untraced(eps=eps, delta=delta)
     check_fraction("eps", eps)
     check_fraction("delta", delta)

@@ -8,7 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxfourier.core.asking import Asker
-from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_untraced
+from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_searchable, check_untraced
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.notices import notify
 from jaxfourier.core.sizes import power_above
@@ -56,6 +56,7 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     (Regression(r2=1.0000, terms=5, queries=100), [2.0, 2.0, 2.0, 0.0])
     """
     check_oracle(oracle)
+    check_searchable(oracle.n)
     check_untraced(max_queries=max_queries)
     check_on_host("approximate", key, oracle)
     n, key = oracle.n, check_key(key)

@@ -2,7 +2,7 @@
 
 import itertools
 import numbers
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sized
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,7 +10,15 @@ import jax
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_budget, check_fraction, check_integer, check_t
+from jaxfourier.core.checks import (
+    check_budget,
+    check_eps,
+    check_fraction,
+    check_integer,
+    check_leaves,
+    check_searchable,
+    check_t,
+)
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.agnostic import choose_plan
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan
@@ -25,6 +33,7 @@ Plans = Plan | Mapping[str, Plan | None] | None
 SOLE_TARGET = "target"
 LEARNERS = AGNOSTIC, TREE, QUERY = "agnostic", "tree", "query"
 _LARGEST_EXACT_N = 20
+_MOST_RUNS = 10**7  # their rows are held in memory, and take a few gigabytes as records
 
 
 class Setting(NamedTuple):
@@ -93,7 +102,7 @@ def make_grid(
     targets, seed_array = _named("target", oracle, SOLE_TARGET), _check_seeds(seeds)
     named_plans = _named("plan", plan, kind_of(plan if isinstance(plan, Plan) else None))
     ts = _values("t", t, check_t, float)
-    epss = _values("eps", eps, lambda value: check_fraction("eps", value), float)
+    epss = _values("eps", eps, check_eps, float)
     modes = _values("mode", mode, lambda value: None, lambda value: value)
     learners = _values("learner", learner, _check_learner, str)
     budgets = _values(
@@ -117,6 +126,7 @@ def make_grid(
                 else:
                     _check_other(setting)
                 plans[setting._replace(mode=chosen.mode if chosen else None)] = chosen
+    _check_runs(len(plans) * len(seed_array))
     if isinstance(plan, Plan):
         delta, prove = plan.delta, plan.prove
     options = float(delta or DEFAULT_DELTA), bool(prove), bool(exact), bool(keep)
@@ -143,6 +153,10 @@ def _check_other(setting: Setting) -> None:
         raise ValueError(
             f"the {setting.learner} learner takes t as a number of leaves: give a whole one, not {setting.t}"
         )
+    if setting.learner == QUERY:
+        check_searchable(setting.n)
+    if setting.learner == TREE and not is_quick(setting.n, int(setting.t)):
+        check_leaves(setting.t)
     if setting.max_queries is not None:
         least = min(LEAST_BUDGET, 1 << setting.n) if setting.learner == TREE else 2 * WORD
         check_budget(setting.max_queries, least, f"the {setting.learner} learner cannot both fit and measure")
@@ -170,10 +184,22 @@ def _values(name: str, given: Any, check: Callable[[Any], Any], convert: Callabl
     return [convert(value) for value in values]
 
 
+def _check_runs(runs: int) -> None:
+    if runs > _MOST_RUNS:
+        raise ValueError(
+            f"that is more than the {_MOST_RUNS:,} runs that one sweep may have: use fewer seeds, or share them "
+            "among several folders"
+        )
+
+
 def _check_seeds(seeds: Any) -> np.ndarray:
     if isinstance(seeds, numbers.Integral):
         raise ValueError(f"seeds must be a list: range({seeds}) for that many, or [{seeds}] for that one")
-    array = np.asarray(seeds if hasattr(seeds, "__len__") or not isinstance(seeds, Iterable) else list(seeds))
+    if isinstance(seeds, range):
+        _check_runs(len(seeds[: _MOST_RUNS + 1]))
+    elif isinstance(seeds, Iterable) and not isinstance(seeds, Sized):
+        seeds = list(itertools.islice(seeds, _MOST_RUNS + 1))
+    array = np.asarray(seeds)
     if array.ndim != 1 or len(array) == 0 or array.dtype.kind not in "iu" or array.min() < 0 or array.max() >= 2**32:
         raise ValueError("seeds must be a list of at least one integer, each from 0 to 2**32 - 1, such as range(64)")
     return array[np.sort(np.unique(array, return_index=True)[1])].astype(np.uint32)

@@ -10,7 +10,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.checks import check_budget, check_fraction, check_key
+from jaxfourier.core.checks import check_budget, check_eps, check_fraction, check_key, check_leaves
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.sizes import round_up
 from jaxfourier.core.status import Status
@@ -135,6 +135,8 @@ class _Run:
         self, key: Array, learn: Callable[[int | None], Fit] | None, eps: float, delta: float, budget: int | None
     ) -> tuple[Nested, TreeFit]:
         oracle, t, k = self.oracle, self.t, len(variables_read(self.oracle))
+        check_eps(eps)
+        check_leaves(t)
         wanted = math.ceil(_POINTS_PER_LEAF * max(t, _FEWEST_LEAVES) / eps**2)
         points, measuring = min(wanted, _MOST_POINTS, _MOST_BITS // k), most_samples(eps, delta)
         plenty = 2 * (points + measuring) + LEAST_BUDGET

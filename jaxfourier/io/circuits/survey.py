@@ -1,7 +1,8 @@
 """What each output of a circuit is wired to, and how often it is 1. A wire's many bits are one Python integer."""
 
+import bisect
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -12,19 +13,34 @@ EXACT_UP_TO = 16  # inputs
 POINTS = 1 << EXACT_UP_TO  # beyond that: a share to within 0.004, with 95% confidence
 _INPUTS_PER_PASS = 2048
 _BITS_IN_FLIGHT = 1 << 32
+_MOST_STEPS = 3 * 10**7  # gates visited, or inputs listed: some seconds, and a gigabyte or two
 
 
-def wired_inputs(circuit: Circuit) -> list[list[int]]:
-    n, reads = circuit.n, (circuit.gates.T >> 1).tolist()
-    found: list[list[int]] = [[] for _ in circuit.outputs]
-    for first in range(0, n, _INPUTS_PER_PASS):
-        width = min(_INPUTS_PER_PASS, n - first)
-        wires = [0] * (1 + first) + [1 << i for i in range(width)] + [0] * (n - first - width)
-        for left, right in zip(*reads, strict=True):
-            wires.append(wires[left] | wires[right])
-        for inputs, literal in zip(found, circuit.outputs, strict=True):
-            bits = np.frombuffer(wires[literal >> 1].to_bytes(_INPUTS_PER_PASS // 8, "little"), np.uint8)
-            inputs += (first + np.flatnonzero(np.unpackbits(bits, bitorder="little"))).tolist()
+def wired_inputs(circuit: Circuit, outputs: Sequence[int] | None = None) -> list[list[int]]:
+    """The inputs that each of these outputs is connected to; by default, each of them all."""
+    n, gates = circuit.n, circuit.gates.tolist()
+    literals = circuit.outputs if outputs is None else [circuit.outputs[output] for output in outputs]
+    cone = _cone(n, gates, literals)
+    used = cone[: bisect.bisect(cone, n)]
+    if len(literals) == 1:
+        return [[wire - 1 for wire in used]]
+    if len(used) * (len(cone) + len(literals)) > _MOST_STEPS * _INPUTS_PER_PASS:
+        raise ValueError(f"its {len(used):,} inputs feed too many gates and outputs to list them all: give --target")
+    found: list[list[int]] = [[] for _ in literals]
+    for first in range(0, len(used), _INPUTS_PER_PASS):
+        some = np.array(used[first : first + _INPUTS_PER_PASS])
+        wires = [0] * (1 + n + len(gates))
+        for place, wire in enumerate(some.tolist()):
+            wires[wire] = 1 << place
+        for wire in cone[len(used) :]:
+            left, right = gates[wire - 1 - n]
+            wires[wire] = wires[left >> 1] | wires[right >> 1]
+        for inputs, literal in zip(found, literals, strict=True):
+            if reached := wires[literal >> 1]:
+                bits = np.frombuffer(reached.to_bytes(_INPUTS_PER_PASS // 8, "little"), np.uint8)
+                inputs += (some[np.flatnonzero(np.unpackbits(bits, bitorder="little"))] - 1).tolist()
+        if sum(map(len, found)) > _MOST_STEPS:
+            raise ValueError(f"its outputs are wired to more than {_MOST_STEPS:,} inputs in all: give --target")
     return found
 
 

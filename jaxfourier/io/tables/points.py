@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from jaxfourier.io.notices import notify, some
-from jaxfourier.io.tables.cells import Cells, read_cells
+from jaxfourier.io.tables.cells import MOST_COLUMNS, Cells, read_cells
 from jaxfourier.io.tables.values import is_measurement
 from jaxfourier.regression.coding.coding import Coding
 from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, canonical, is_number
@@ -38,7 +38,12 @@ class Rows:
 def read_points(path: Path, n: int, names: Sequence[str] | None, layout: Layout | None) -> Rows:
     """Columns are found by name if the header has the inputs' names, else by place. Without a layout, values are bits
     or signs."""
-    cells, plain = read_cells(path), names or [f"x{i}" for i in range(n)]
+    if n > MOST_COLUMNS and not (names or layout):
+        raise ValueError(
+            f"the model has {n:,} inputs, and a table may have {MOST_COLUMNS:,} columns: open it with `load` in Python"
+        )
+    cells = read_cells(path)
+    plain = names or [f"x{i}" for i in range(n)]
     bare = [Coding(tuple(Factor(name, pair) for name in plain)) for pair in (BITS, SIGNS)]
     found = _fitting(cells, layout or Layout(bare[0]))
     header, places = _find_columns(cells, found)

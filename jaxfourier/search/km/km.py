@@ -15,6 +15,7 @@ from jaxfourier.core.checks import (
     check_integer,
     check_key,
     check_number,
+    check_searchable,
     check_untraced,
 )
 from jaxfourier.core.learner import LARGEST_REQUEST
@@ -73,6 +74,7 @@ def km(
     {(0, 1): 1.0}
     """
     check_oracle(oracle)
+    check_searchable(oracle.n)
     check_untraced(theta=theta, delta=delta, bound=bound)
     check_number("theta", theta, lambda v: v > 0, "above 0: it is the size of coefficient to find")
     check_number("bound", bound, lambda v: v > 0, "above 0: it is the largest absolute value of the oracle")
