@@ -14,6 +14,7 @@ from jaxfourier.sweeps.results import Sweep
 from jaxfourier.trees.result import Certificate
 
 INTERNAL = set("label random reads traceable without_noise sets coefficients variable first_child value".split())
+INTERNAL |= {"boolean", "precise", "remainder", "repeats"}
 TABLE = "a,b,c,y\n" + "".join(f"{i & 1},{i >> 1 & 1},{i >> 2},{int(i == 3)}\n" for i in range(8))
 RUNS = [
     "info t.csv",

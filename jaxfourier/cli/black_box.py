@@ -24,11 +24,10 @@ class Meter:
     def __init__(self) -> None:
         self.answered = 0
         self.cache: Cache | None = None
-        self.boolean = False  # whether its last answers were
 
     @property
     def queries(self) -> int:
-        return self.answered + (self.cache.reused if self.cache else 0)
+        return self.cache.new + self.cache.reused if self.cache else self.answered
 
 
 def is_black_box(file: str) -> bool:
@@ -66,7 +65,6 @@ def open_black_box(file: str, n: int | None, options: dict[str, Any]) -> tuple[O
     def metered(x: np.ndarray) -> Any:
         values = _blaming(f"{file}, on points of shape {list(x.shape)},", found, x)
         meter.answered += len(x)
-        meter.boolean = getattr(values, "dtype", None) == np.bool_
         return values
 
     oracle: Any = from_python(metered, n, **options)

@@ -9,7 +9,7 @@ from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.notices import as_text
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.result import Fit
-from jaxfourier.oracles.tree import SIGNS
+from jaxfourier.oracles.tree import BOOLEANS, SIGNS
 from jaxfourier.trees.result import TreeFit
 
 AnyFit = TypeVar("AnyFit", Fit, TreeFit)
@@ -78,13 +78,15 @@ def learning_share(source: Source, max_queries: int | None) -> int | None:
     """The budget, less the classes' part. One that covers every point stays whole, so that a fit can be exact."""
     if max_queries is None or max_queries < _PARTS * _FEWEST:
         return max_queries
-    rest, every_point = max_queries - min(max_queries // _PARTS, POINTS), 1 << len(source.function.oracle.reads())
-    return max_queries if rest < every_point <= max_queries else rest
+    oracle = source.function.oracle
+    rest, every_point = max_queries - min(max_queries // _PARTS, POINTS), 1 << len(oracle.reads())
+    return max_queries if rest - oracle.repeats < every_point <= max_queries else rest
 
 
 def check(fit: AnyFit, source: Source, seed: int, max_queries: int | None) -> Checked[AnyFit]:
     """Measure the classes, within what the fit has left of `max_queries`."""
-    oracle, spent, labels = source.function.oracle, int(fit.queries), source.function.label_levels or SIGNS
+    oracle, spent = source.function.oracle, int(fit.queries)
+    labels = source.function.label_levels or (BOOLEANS if oracle.boolean else SIGNS)
     asked_all = fit.error_interval[0] == fit.error_interval[1]
     if asked_all and (known := source.known()) and (classes := exact_classes(fit, known, spent)):
         return Checked(fit, classes, 0, labels)

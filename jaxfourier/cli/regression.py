@@ -15,13 +15,14 @@ from jaxfourier.cli.output import output, picture_file, text_file, writing
 from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.regression_report import describe, terms_table
 from jaxfourier.cli.sources import Source, open_source
+from jaxfourier.core.booleans import of_booleans
 from jaxfourier.io.load import is_circuit, load_samples, naming, read_contents
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.io.saved.models import Model, save_model
 from jaxfourier.io.tables.points import Layout
 from jaxfourier.io.tables.samples import Dataset, Table
-from jaxfourier.io.tables.values import BITS, SIGNS, Levels
+from jaxfourier.io.tables.values import BITS, Levels, are_bits
 from jaxfourier.plot import overview
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.arguments import generator_of
@@ -103,8 +104,8 @@ class _Job:
 def _from_queries(key: jax.Array, source: Source, budget: int) -> _Job:
     def work() -> tuple[Regression, list[Effect]]:
         fit = approximate(key, source.function.oracle, max_queries=budget)
-        if source.meter and source.meter.boolean:
-            notify("The function returns booleans, so True is -1 and False is +1. For 1 and 0, return floats.")
+        if source.meter and fit.polynomial.boolean:
+            notify("The function returns booleans, so in P and its terms True is -1 and False is +1.")
         return fit, effects_of(fit, None, None)
 
     return _Job(work, source.title, source.function.name, source.function.levels, meter=source.meter)
@@ -121,7 +122,7 @@ def _from_rows(
     def work() -> tuple[Regression, list[Effect]]:
         with naming(path):
             analysis = analyse(generator_of(key), inputs, data.y, degree=degree, weights=data.weights)
-        fit = analysis.result()
+        fit = of_booleans(analysis.result(), are_bits(data.label_levels))
         return fit, effects_of(fit, inputs, analysis)
 
     label, layout = data.label_name, data.layout and replace(data.layout, coding=inputs.coding)
@@ -144,6 +145,6 @@ def _dataset(path: Path, target: str | None, sigma: str | None, n: int | None) -
         raise ValueError(f"-n is {n}, but {path} has {len(data.inputs.coding.names)} inputs: leave -n out")
     if data.label_levels == BITS and np.ptp(data.y) == 0:  # always 0 or always 1: a number, not a bit
         return replace(data, y=(1 - data.y) / 2, label_levels=None)
-    if data.label_levels not in (None, SIGNS):
+    if are_bits(data.label_levels):
         notify("The label has two values, so P predicts {!r} as +1 and {!r} as -1.".format(*data.label_levels or ()))
     return data

@@ -14,6 +14,7 @@ from jaxfourier.cli.output import keeping, output
 from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.sources import open_source
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget
+from jaxfourier.core.notices import notify
 from jaxfourier.core.status import Status
 from jaxfourier.core.watching import Watcher, watcher
 from jaxfourier.fourier.figures import UNKNOWN, Figures, lower_bounds, totals, weight_of
@@ -86,7 +87,13 @@ def _exact(function: Function, max_queries: int | None) -> Polynomial:
         )
     if max_queries is not None:
         check_budget(max_queries, 1 << len(inputs), "the exact spectrum asks every point, while --theta does not")
-    return exact.spectrum(oracle) if len(inputs) == oracle.n else exact.spectrum_of_junta(oracle, inputs)
+    repeats = oracle.repeats
+    if max_queries is not None and max_queries < (1 << len(inputs)) + repeats:
+        notify(f"This is exact only if the function never varies: {repeats} more queries would have checked that.")
+        repeats = 0
+    if len(inputs) == oracle.n:
+        return exact.spectrum_within(oracle, None, repeats)
+    return exact.spectrum_of_junta(oracle, inputs, repeats)
 
 
 def _figures(found: Polynomial | Coefficients, theta: float | None) -> Figures:

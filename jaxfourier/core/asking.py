@@ -13,6 +13,7 @@ from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import program
+from jaxfourier.core.repeats import REPEATS, WAY_OUT, across, difference, point_in_words
 from jaxfourier.core.watching import watcher
 
 ALL_GOOD = -1
@@ -32,6 +33,8 @@ class Source(Protocol):
     def random(self) -> bool: ...
     @property
     def traceable(self) -> bool: ...
+    @property
+    def boolean(self) -> bool: ...
     def label(self, points: Any, key: Array | None) -> Array: ...
 
 
@@ -69,9 +72,18 @@ def is_allowed(labels: Any, bound: Bound) -> Any:
 
 
 class Asker:
-    """Queries from the host. A JAX oracle is a compiled program of its own, so a new one compiles nothing else."""
+    """Queries from the host. A JAX oracle is a compiled program of its own, so a new one compiles nothing else.
 
-    def __init__(self, key: Array, oracle: Source, bound: Bound = None, dtype: type = np.float32) -> None:
+    It asks `repeats` of a Python function's points again, and counts them: half early, so that little is wasted on
+    a function that varies, and the rest in `confirm`, from all that were asked by then.
+    """
+
+    def __init__(
+        self, key: Array, oracle: Source, bound: Bound = None, dtype: type = np.float32, repeats: int = 0
+    ) -> None:
+        self.repeats = repeats  # still to be asked
+        self._kept: list[tuple[np.ndarray, np.ndarray]] = []  # some bits and their labels, from each call
+        self._blank: Any = None  # any points, of which those to repeat are made
         self.dtype = dtype  # of a Python function's labels
         self.oracle, self.key, self.queries, self._calls = oracle, key, 0, 0
         self._bound, self._watcher = None if bound is None else np.float32(bound), watcher()
@@ -89,6 +101,8 @@ class Asker:
     def _ask_python(self, points: Any, count: int, each: int) -> Any:
         words, labels = np.asarray(points.words)[: self.oracle.n], np.zeros(points.count, self.dtype)
         for start in range(0, count, each):
+            if self._kept and self.repeats == REPEATS:
+                self._repeat(REPEATS // 2)
             end = min(start + each, count)
             some = replace(points, words=words[:, start // _WORD : -(-end // _WORD)], count=end - start)
             key = jax.random.fold_in(own_key(self.key, 0), self._calls) if self.oracle.random else None
@@ -97,7 +111,27 @@ class Asker:
             good = is_allowed(labels[start:end], self._bound)
             self._book(end - start, points, labels, ALL_GOOD if good.all() else start + int(good.argmin()))
             self._watcher.squares += float(np.square(labels[start:end], dtype=float).sum())
+            if self.repeats:
+                places = start + across(labels[start:end], REPEATS)
+                self._kept.append(((words[:, places // _WORD] >> places % _WORD & 1).T == 1, labels[places]))
+                self._blank = some
         return labels
+
+    def confirm(self) -> None:
+        """Raise unless the function answers some of its points the same again. Call it before trusting them."""
+        if self.repeats and self._kept:
+            self._repeat(self.repeats)
+
+    def _repeat(self, count: int) -> None:
+        bits, before = map(np.concatenate, zip(*self._kept, strict=True))
+        chosen = across(before, count) if len(before) > count else np.arange(count)
+        words = (1 << np.arange(count)) @ bits[chosen]
+        with asked_by(self):
+            again = self.oracle.label(replace(self._blank, words=words.astype(np.uint32)[:, None], count=count), None)
+        self._count(count)
+        self.repeats -= count
+        if found := difference(bits[chosen], before[chosen], np.asarray(again, self.dtype)):
+            raise ValueError(f"the function answers one point in two ways: {found}. {WAY_OUT}")
 
     def check(self, bits: np.ndarray, labels: np.ndarray, asked: int) -> None:
         """For a Python function to call after each of its batches, when `asked` points of this call are answered."""
@@ -105,7 +139,7 @@ class Asker:
             good = is_allowed(labels.astype(np.float32), self._bound)
         if not good.all():
             self._count(asked)
-            raise self._refusal(float(labels[good.argmin()]), bits[good.argmin()].astype(int))
+            raise self._refusal(float(labels[good.argmin()]), bits[good.argmin()])
 
     def _book(self, count: int, points: Any, labels: Any, place: int) -> None:
         self._count(count)
@@ -119,8 +153,7 @@ class Asker:
 
     def _refusal(self, label: float, bits: np.ndarray) -> BadLabel:
         cause, way_out = _complaint(label, self._bound)
-        where = f"the point whose bits are {''.join(map(str, bits))} (input 0 first; a 1 is -1)"
-        error = BadLabel(f"the oracle returned {cause}: {way_out}. That was at {where}")
+        error = BadLabel(f"the oracle returned {cause}: {way_out}. That was at {point_in_words(bits)}")
         error.queries = self.queries
         return error
 

@@ -15,6 +15,7 @@ import numpy as np
 from jaxtyping import Array, Bool, Int32, UInt32
 
 from jaxfourier.core.asking import ALL_GOOD, Asker, Bound, Source, answer
+from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.learner import END, LARGEST_REQUEST, Batch, Budget, Learner, Phase, Request
 from jaxfourier.core.programs import is_tracing, program
@@ -26,14 +27,19 @@ _CHEAP_COPY = 1 << 19  # bytes
 _BYTES_PER_CALL = 1 << 23  # of state, times steps: well under a second, which Ctrl-C has to wait
 
 
-def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: int, bound: Bound = None) -> Any:
-    """The learner's result. A bad label raises on the host, and gives the status `BAD_ORACLE` in a trace."""
+def run(
+    learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: int, bound: Bound = None, repeats: int = 0
+) -> Any:
+    """The learner's result. A bad label raises on the host, and gives the status `BAD_ORACLE` in a trace.
+
+    `repeats` points of the first request are asked twice, before any step rests on them. The budget must have room.
+    """
     if is_tracing():
         return _run_traced(learner, oracle, key, goal, QueryCount.of(max_queries), bound)
-    asker, watch = Asker(key, oracle, bound), watcher()
+    asker, watch = Asker(key, oracle, bound, repeats=repeats), watcher()
 
     def result() -> Any:
-        return learner.finish(state, QueryCount.of(asker.queries), oracle.n, oracle.names)
+        return of_booleans(learner.finish(state, QueryCount.of(asker.queries), oracle.n, oracle.names), oracle.boolean)
 
     state, request = program(type(learner).start)(learner, key, goal)
     while (wanted := np.asarray(request).tolist())[0] != END:
@@ -41,6 +47,7 @@ def run(learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: in
         assert count <= max_queries - asker.queries, "a learner must keep within the budget that it is told"
         learner, state = learner.make_room(state, name, count)
         answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
+        asker.confirm()
         budget = Budget(np.float32(asker.queries), np.int32(min(max_queries - asker.queries, LARGEST_REQUEST)))
         state, request = program(_steps, static=2)(learner, name, answered, budget)
         watch.best_so_far = result
@@ -130,7 +137,7 @@ def take_step(learner: Learner, number: int, run: Run, several: bool = False) ->
 
 
 def conclude(learner: Learner, oracle: Source, run: Run) -> Any:
-    result = learner.finish(run.state, run.queries, oracle.n, oracle.names)
+    result = of_booleans(learner.finish(run.state, run.queries, oracle.n, oracle.names), oracle.boolean)
     return replace(result, status=jnp.where(run.bad, np.int32(Status.BAD_ORACLE), result.status))
 
 

@@ -32,6 +32,9 @@ class Polynomial:
     A slot whose coefficient is zero is empty, and no set fills two slots. Under `vmap` the run axes lead,
     and every method but `to_dict`, `mobius` and `interactions` maps over them.
 
+    One that was made from booleans has True as -1, and its attributions are those of the 0/1 game `(1 - P) / 2`.
+    Arithmetic gives plain polynomials.
+
     >>> p = Polynomial.from_dict(3, {(0, 2): 0.5, (): 0.25})
     >>> float(p([1, 1, -1])), (2 * p).to_dict()
     (-0.25, {(0, 2): 1.0, (): 0.5})
@@ -41,6 +44,7 @@ class Polynomial:
     coefficients: Float[Array, "*runs capacity"]
     n: int = static()
     names: tuple[str, ...] | None = static(default=None)
+    boolean: bool = static(default=False)  # whether it was made from booleans
 
     __array_ufunc__ = None  # so that `np.float32(2) * p` reaches __rmul__
 
@@ -90,12 +94,12 @@ class Polynomial:
         return self + -other if isinstance(other, Polynomial) else NotImplemented
 
     def __neg__(self) -> "Polynomial":
-        return replace(self, coefficients=-self.coefficients)
+        return replace(self, coefficients=-self.coefficients, boolean=False)
 
     def __mul__(self, factor: Any) -> "Polynomial":
         if isinstance(factor, Polynomial) or np.ndim(factor):
             return NotImplemented
-        return replace(self, coefficients=self.coefficients * factor)
+        return replace(self, coefficients=self.coefficients * factor, boolean=False)
 
     __rmul__ = __mul__
 
@@ -140,18 +144,13 @@ class Polynomial:
         """Shapley values of the game whose coalition is the True bits (x = -1). They add up to P(full) - P(empty).
 
         For each variable i, `-2 * sum_{S containing i, |S| odd} c_S / |S|`.
-
-        A Boolean *answer* True is -1 too, so a game that returns booleans gets -2 times the textbook's power indices,
-        here and in `banzhaf`, `mobius` and `interactions`. For those of the 0/1 game, return `wins.astype(float)`.
+        If P was made from booleans, the game is 0 for False and 1 for True, here and in the other attributions.
         """
-        return over_runs(lambda p: shapley_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
+        return over_runs(lambda p: shapley_values(p.sets, p._game_slopes(), p.n), self._run_axes)(self)
 
     def banzhaf(self) -> Float[Array, "*runs n"]:
-        """For each variable i, the mean change in P when its bit turns True: `-2 * c_{i}`.
-
-        For a game that returns booleans, that is -2 times the textbook's index: see `shapley`.
-        """
-        return over_runs(lambda p: banzhaf_values(p.sets, p.coefficients, p.n), self._run_axes)(self)
+        """For each variable i, the mean change in P when its bit turns True: `-2 * c_{i}`."""
+        return over_runs(lambda p: banzhaf_values(p.sets, p._game_slopes(), p.n), self._run_axes)(self)
 
     def mobius(self) -> dict[tuple[int, ...], float]:
         """The nonzero `m_T`, largest first, for which P is the sum of `m_T` over the subsets T of the True bits.
@@ -163,7 +162,7 @@ class Polynomial:
         """
         if not is_concrete(self):
             raise ValueError("mobius returns a dict, so it cannot be traced: call it outside jit and vmap")
-        return mobius_terms(self.to_dict())
+        return mobius_terms(self._game_terms())
 
     def interactions(self, *, index: str = "k-SII", order: int = 2) -> dict[tuple[int, ...], float]:
         """Interaction indices of the game whose coalition is the True bits, from the terms alone, at any n.
@@ -180,7 +179,17 @@ class Polynomial:
         """
         if not is_concrete(self):
             raise ValueError("interactions returns a dict, so it cannot be traced: call it outside jit and vmap")
-        return interaction_terms(self.to_dict(), index, order)
+        return interaction_terms(self._game_terms(), index, order)
+
+    def _game_slopes(self) -> Array:
+        """The game's coefficients, for uses that ignore its constant."""
+        return -self.coefficients / 2 if self.boolean else self.coefficients
+
+    def _game_terms(self) -> dict[tuple[int, ...], float]:
+        terms = self.to_dict()
+        if not self.boolean:
+            return terms
+        return {members: -c / 2 for members, c in terms.items()} | {(): (1 - terms.get((), 0.0)) / 2}
 
     def __repr__(self) -> str:
         if not is_readable(self.coefficients):

@@ -15,16 +15,15 @@ from jaxfourier.io.circuits.bench import parse_bench
 from jaxfourier.io.circuits.hdl import parse_blif, parse_verilog
 from jaxfourier.io.circuits.netlist import distinct_names
 from jaxfourier.io.circuits.pla import Pla, parse_pla
-from jaxfourier.io.notices import as_text, notify
+from jaxfourier.io.notices import as_text
 from jaxfourier.io.tables.points import Layout
 from jaxfourier.io.tables.samples import Samples, Table
-from jaxfourier.io.tables.values import BITS, Levels
+from jaxfourier.io.tables.values import BITS, Levels, are_bits
 from jaxfourier.io.targets import choose_target
 from jaxfourier.io.text import read_bytes, read_text
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.circuit import Circuit
 from jaxfourier.oracles.table import from_replicates, from_table
-from jaxfourier.regression.measurements import float32_step
 
 PathLike = str | os.PathLike[str]
 Contents = Circuit | Pla | Listing | Table
@@ -154,7 +153,6 @@ def _function(contents: Contents, target: int | str | None) -> Function:
         return Function(_complete(rows), rows.index, rows.name, None, *levels, layout=rows.layout)
     output = choose_target(output_names(contents), target)
     if isinstance(contents, Listing):
-        _say_if_rounded(contents.values[output])
         labels = BITS if contents.values.dtype == bool else None
         return Function(from_table(contents.values[output]), output, None, None, None, labels, contents.remark)
     if isinstance(contents, Pla):
@@ -162,15 +160,6 @@ def _function(contents: Contents, target: int | str | None) -> Function:
         contents = contents.circuit
     oracle = contents.oracle(output)
     return Function(oracle, output, contents.output_names[output], oracle.reads(), None, BITS)
-
-
-def _say_if_rounded(values: np.ndarray) -> None:
-    fits = values.dtype == np.float64 and np.abs(values).max() < np.finfo(np.float32).max
-    if fits and (step := float32_step(values)):
-        notify(
-            f"An oracle's values are float32, so near {values.mean():.6g} they move in steps of {step:.2g}, and terms "
-            "of that size may be wrong or missing. Subtract a constant, or use regress, which works in float64."
-        )
 
 
 def _pla_rows(pla: Pla, output: int) -> Rows:
@@ -230,8 +219,7 @@ def _complete(rows: Rows) -> Oracle:
     if n <= LARGEST_DENSE_N and len(samples.y) >= 1 << n:
         index = np.packbits(np.pad(samples.x < 0, [(0, 0), (0, 32 - n)]), axis=1, bitorder="little").view("<i4")[:, 0]
         if np.bincount(index, minlength=1 << n).all():
-            _say_if_rounded(samples.y)
-            return from_replicates(index, samples.y, samples.names)
+            return from_replicates(index, samples.y, samples.names, are_bits(samples.label_levels))
     if many := next((each for each in rows.layout.coding.factors if each.is_many), None) if rows.layout else None:
         cause, way_out = f"the column {many.name!r} has {len(many.levels)} values, so the table", "fit"
     else:

@@ -13,9 +13,11 @@ from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.run import run
 from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
-from jaxfourier.learners.result import Fit
+from jaxfourier.learners.result import Fit, without_proof
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.stats.measuring import quantile
+
+_ROOM_TO_REPEAT = 1024  # queries: a sparse plan with fewer has given each of them a use
 
 
 def agnostic_learn(
@@ -88,8 +90,16 @@ def choose_plan(
 
 
 def run_plan(key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any) -> Fit:
-    learner = plan.method.suited_to(oracle.random, is_tracing())
-    return run(learner, oracle, check_key(key), goal_of(plan, t, eps), plan.max_queries)
+    dense = plan.mode == "dense"
+    may_read_cube = dense or (plan.prove and 1 << min(plan.n, 64) < plan.max_queries)
+    repeats = oracle.repeats * may_read_cube
+    needed = 1 << plan.n if dense else _ROOM_TO_REPEAT
+    in_doubt = repeats > 0 and plan.max_queries < needed + repeats
+    # Without room for the repeats a sparse run trusts no label, and a dense one, which has to, claims nothing.
+    learner = plan.method.suited_to(oracle.random or (in_doubt and not dense), is_tracing())
+    goal = goal_of(plan, t, eps)
+    fit = run(learner, oracle, check_key(key), goal, plan.max_queries, repeats=0 if in_doubt else repeats)
+    return without_proof(fit, plan.prove) if in_doubt and dense else fit
 
 
 def _check_agreement(plan: Plan, n: int, delta: float | None, mode: str | None, max_queries: int | None) -> None:

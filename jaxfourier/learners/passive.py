@@ -201,7 +201,9 @@ def _check_samples(x: Any, y: Any) -> tuple[Array, Array]:
 
 def _averages(x: Array, y: Array, sets: np.ndarray) -> Hypothesis:
     on_device = jnp.asarray(sets)
-    return Hypothesis(Polynomial(on_device, _agreements(Points.from_array(x), y, on_device), x.shape[1]))
+    return Hypothesis(
+        Polynomial(on_device, _agreements(Points.from_array(x), y, on_device), x.shape[1], boolean=y.dtype == bool)
+    )
 
 
 @jax.jit

@@ -260,7 +260,7 @@ def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> Pl
         budget = check_budget(budget, cube, f"dense mode asks all 2**{n} points, while sparse mode needs fewer")
         for_measuring = min(samples, max(budget // 4, min(cube, WORD)))
         passes, grain = min(passes, (budget - for_measuring) // cube), min(power_below(for_measuring), grain)
-        queries = max(min(passes * cube + samples, budget), cube)
+        queries = min(max(passes, 1) * cube + samples, budget)
     sizes: Any = {"passes": passes, "passes_suffice": passes == wanted, "most_samples": samples}
     steps, batch = min(power_above(max(32 / eps, 256)), 1 << 16), batch_size(n, max(cube, _GRAIN))
     return Plan(

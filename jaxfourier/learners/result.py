@@ -1,6 +1,7 @@
 """What `agnostic_learn` returns."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import jax.numpy as jnp
 import numpy as np
@@ -8,10 +9,12 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
-from jaxfourier.core.status import status_name
+from jaxfourier.core.status import Status, status_name
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.proofs.words import proof_in_words
 from jaxfourier.stats.rounding import classify
+
+AnyFit = TypeVar("AnyFit")
 
 
 @pytree
@@ -65,3 +68,15 @@ class Fit:
             f"terms={np.count_nonzero(self.polynomial.coefficients):,}, queries={self.queries:,}, "
             f"status={status_name(self.status)}; {proof_in_words(self.lower_bound, self.proved)})"
         )
+
+
+def without_proof(fit: AnyFit, wanted: bool) -> AnyFit:
+    """An exact fit to labels that were not seen to be fixed. If a proof was `wanted`, it was the budget that failed."""
+    whole: Any = fit
+    return replace(
+        whole,
+        error_interval=(jnp.float32(0), jnp.float32(1)),
+        lower_bound=jnp.float32(0),
+        proved=jnp.bool(False),
+        status=jnp.int32(Status.BUDGET_SPENT) if wanted else whole.status,
+    )

@@ -34,6 +34,25 @@ class Oracle:
     def traceable(self) -> bool:
         return True
 
+    @property
+    def boolean(self) -> bool:
+        """Internal: whether its answers came as booleans or bits. Of a Python function, known once it has answered."""
+        return False
+
+    @property
+    def precise(self) -> bool:
+        """Internal: whether its answers came with more digits than float32 has. It is known as `boolean` is."""
+        return self.remainder() is not None
+
+    @property
+    def repeats(self) -> int:
+        """Internal: how many of its points to ask twice before anything rests on its labels being fixed."""
+        return 0
+
+    def remainder(self) -> "Oracle | None":
+        """Internal: of a traceable oracle, the oracle of what float32 rounds off its labels, if that can be any."""
+        return None
+
     def without_noise(self) -> "Oracle":
         """Internal: the oracle of the mean labels where those are known, and otherwise this one."""
         return self

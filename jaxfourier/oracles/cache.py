@@ -9,18 +9,34 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxfourier.core.repeats import REPEATS, WAY_OUT, across, difference
+
 APPLICATION, VERSION = int.from_bytes(b"jxfr"), 1
 _PATIENCE = 60  # seconds to wait for another process's write
 _POINTS_PER_LOOKUP = 900  # older SQLite takes at most 999 parameters
+_CHANGED = (
+    "the cache {path} does not match the function, which gave {found}. If the function has changed, name a new cache "
+    "or delete this one. If its answers are random, leave the cache out and pass random=True (--random)"
+)
+_VARIES = "the function answers one point in two ways: {found}. " + WAY_OUT + ". Either way, delete the cache {path}"
+_MAKE_ROOM = "make room on its disk, and run again with the same cache, whose answers are safe"
+_WAYS_OUT = {
+    "SQLITE_FULL": _MAKE_ROOM,
+    "SQLITE_IOERR_WRITE": _MAKE_ROOM,  # as past a quota
+    "SQLITE_BUSY": "let the process that holds it finish, and run again with the same cache",
+}
+_NAME_ANOTHER = "name a cache, or a new file in a writable folder"
 
 
 class Cache:
-    """`len(cache)` answers are in the file at `path`. Of this oracle's queries, `new` reached the function."""
+    """`len(cache)` answers are in the file at `path`. Of this oracle's queries, `new` were not there yet."""
 
     def __init__(self, path: str | os.PathLike[str], n: int) -> None:
         if not isinstance(path, str | os.PathLike):
             raise ValueError(f"cache must be the path of a file, such as 'answers.sqlite', not {path!r}")
         self.path, self.new, self.reused = Path(path).expanduser().absolute(), 0, 0
+        self._confirmed = False
+        self._refusal: str | None = None
         with self._connection("rwc") as database, database:
             database.execute("BEGIN IMMEDIATE")
             if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
@@ -40,6 +56,7 @@ class Cache:
             self.new, self.reused = self.new + new, self.reused + len(rows) - new
             return rows, np.array([value for point, value in values.items() for _ in rows_of[point]], float)
 
+        self._confirm(ask, bits.shape[1], batch_size, _CHANGED)
         with self._connection() as database:
             known = _look_up(database, list(rows_of))
         yield spread(known, 0)
@@ -51,6 +68,34 @@ class Cache:
                 finite = (pair for pair in batch.items() if math.isfinite(pair[1]))
                 database.executemany("INSERT OR IGNORE INTO answers VALUES (?, ?)", finite)
             yield spread(batch, len(batch))
+        self._confirm(ask, bits.shape[1], batch_size, _VARIES)
+
+    def _confirm(self, ask: Callable[[np.ndarray], np.ndarray], n: int, batch_size: int, refusal: str) -> None:
+        """Once, as soon as there are stored answers: ask some again, and refuse from then on if one differs."""
+        if not self._confirmed and not self._refusal and (stored := self._some_stored(n)):
+            bits, before = stored
+            again = np.concatenate([ask(bits[at : at + batch_size]) for at in range(0, len(bits), batch_size)])
+            answered = np.isfinite(again) | ~np.isfinite(again).any()  # a few failures to answer are no difference
+            found = difference(bits[answered], before[answered], again[answered])
+            self._refusal = found and refusal.format(path=self.path, found=found)
+            self._confirmed = not found
+        if self._refusal:
+            raise ValueError(self._refusal)
+
+    def _some_stored(self, n: int) -> tuple[np.ndarray, np.ndarray] | None:
+        """The bits of some stored points, chosen across the stored values, and those values."""
+        with self._connection() as database:
+            database.execute("BEGIN")  # so that another process's writes do not move the rows
+            values = np.fromiter(
+                (row[0] for row in database.execute("SELECT value FROM answers ORDER BY point")), float
+            )
+            if not len(values):
+                return None
+            rows = across(values, REPEATS)
+            query = "SELECT point FROM answers ORDER BY point LIMIT 1 OFFSET ?"
+            points = b"".join(database.execute(query, (row,)).fetchone()[0] for row in rows.tolist())
+        packed = np.frombuffer(points, np.uint8).reshape(len(rows), -1)
+        return np.unpackbits(packed, axis=1, count=n, bitorder="little").astype(bool), values[rows]
 
     def __len__(self) -> int:
         with self._connection() as database:
@@ -69,9 +114,8 @@ class Cache:
             with closing(sqlite3.connect(f"{self.path.as_uri()}?mode={mode}", timeout=_PATIENCE, uri=True)) as database:
                 yield database
         except sqlite3.Error as error:
-            raise ValueError(
-                f"the cache {self.path} cannot be used ({error}): name a cache, or a new file in a writable folder"
-            ) from None
+            way_out = _WAYS_OUT.get(getattr(error, "sqlite_errorname", ""), _NAME_ANOTHER)
+            raise ValueError(f"the cache {self.path} cannot be used ({error}): {way_out}") from None
 
     def _check(self, database: sqlite3.Connection, n: int) -> None:
         application, version = (

@@ -34,6 +34,10 @@ class CircuitOracle(Oracle):
     n: int = static()
     names: tuple[str, ...] | None = static()
 
+    @property
+    def boolean(self) -> bool:
+        return True
+
     def reads(self) -> np.ndarray:
         wires = np.unique(np.append(np.asarray(self.gates), np.asarray(self.output)) >> 1)
         return wires[(wires >= 1) & (wires <= self.n)] - 1

@@ -14,16 +14,13 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import spread
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.oracles.derived import DerivedOracle
+from jaxfourier.oracles.derived import Rewired
 
 
 @pytree
-class RestrictedOracle(DerivedOracle):
+class RestrictedOracle(Rewired):
     held: Bool[Array, " n"]
     bits: Bool[Array, " n"]
-
-    def without_noise(self) -> Oracle:
-        return replace(self, inner=self.inner.without_noise())
 
     def reads(self) -> np.ndarray:
         return np.setdiff1d(self.inner.reads(), np.flatnonzero(self.held))

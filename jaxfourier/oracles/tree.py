@@ -17,6 +17,7 @@ from jaxfourier.oracles.base import Oracle
 
 LEAF = -1
 SIGNS = "+1", "-1"
+BOOLEANS = "False", "True"
 Words = tuple[str, str]  # for +1 and for -1
 Notes = Mapping[int, str]  # what to say after a leaf's label, by node
 
@@ -36,6 +37,7 @@ class DecisionTree(Oracle):
     value: Float[Array, " nodes"]
     n: int = static()
     names: tuple[str, ...] | None = static(default=None)
+    boolean: bool = static(default=False)  # whether it was fitted to booleans, and so prints False and True
 
     @property
     def leaves(self) -> int:
@@ -79,18 +81,19 @@ def outline(
     if not _is_one_tree(tree):
         raise ValueError("expected one finished tree: of many, pick one with jax.tree.map(lambda a: a[0], tree)")
     variables, children, values = (np.asarray(a).tolist() for a in (tree.variable, tree.first_child, tree.value))
+    own = BOOLEANS if tree.boolean else SIGNS
     waiting = [(0, -1, 0, "")]
     while waiting:
         node, parent, depth, answer = waiting.pop()
         variable, value = variables[node], values[node]
         if variable == LEAF:
-            label = (labels or SIGNS)[value < 0] if abs(value) == 1 else f"{value:+g}"
+            label = (labels or own)[value < 0] if abs(value) == 1 else f"{value:+g}"
             note = f"  ({notes[node]})" if notes else ""
             yield Line(node, parent, depth, answer, _inert(label) + note, value)
             continue
         name = f"x{variable}" if tree.names is None else tree.names[variable]
         yield Line(node, parent, depth, answer, _inert(name) + f" (x{variable})" * (name != f"x{variable}"), None)
-        answers = levels[variable] if levels else SIGNS
+        answers = levels[variable] if levels else own
         waiting += [(children[node] + bit, node, depth + 1, _inert(answers[bit])) for bit in (1, 0)]
 
 

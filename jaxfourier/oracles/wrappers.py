@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any, cast
 
 import jax
@@ -12,7 +13,9 @@ from jaxtyping import Array, Float
 from jaxfourier.core.asking import asked_by
 from jaxfourier.core.checks import check_integer, check_n, check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
+from jaxfourier.core.repeats import REPEATS
 from jaxfourier.fourier.points import Points
+from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, as_values
 from jaxfourier.oracles.cache import Cache
 from jaxfourier.oracles.derived import DerivedOracle
@@ -25,12 +28,28 @@ class JaxOracle(Oracle):
     n: int = static()
     names: tuple[str, ...] | None = static()
     takes_key: bool = static()
+    gives_remainder: bool = static(default=False)
 
     @property
     def random(self) -> bool:
         return self.takes_key
 
+    @property
+    def boolean(self) -> bool:
+        return self._dtype == jnp.bool
+
+    def remainder(self) -> Oracle | None:
+        return replace(self, gives_remainder=True) if self._dtype == jnp.float64 else None
+
+    @property
+    def _dtype(self) -> np.dtype:
+        return jax.eval_shape(_blank_answers, self).dtype
+
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
+        values = self._answers(points, key)
+        return as_values(values - as_values(values).astype(values.dtype) if self.gives_remainder else values)
+
+    def _answers(self, points: Points, key: Array | None) -> Array:
         extras = [extra for extra in (self.params, key if self.takes_key else None) if extra is not None]
         try:
             values = self.function(points.signs(), *extras)
@@ -39,7 +58,19 @@ class JaxOracle(Oracle):
                 "JAX cannot trace the function given to from_jax: write it with jax.numpy, "
                 "or wrap it with from_python instead"
             ) from error
-        return as_values(_one_for_each_row(jnp.asarray(values), points.count, self.n))
+        return _one_for_each_row(jnp.asarray(values), points.count, self.n)
+
+
+def _blank_answers(oracle: JaxOracle) -> Array:
+    return oracle._answers(Points(jnp.zeros((oracle.n, 1), jnp.uint32), WORD), jax.random.key(0))
+
+
+@dataclass(eq=False)
+class Seen:
+    """The form in which a Python function has answered."""
+
+    boolean: bool = False
+    precise: bool = False
 
 
 @pytree
@@ -51,6 +82,19 @@ class PythonOracle(Oracle):
     batch_size: int = static()
     varies: bool = static()
     cache: Cache | None = static()
+    seen: Seen = static(default_factory=Seen)
+
+    @property
+    def boolean(self) -> bool:
+        return self.seen.boolean
+
+    @property
+    def precise(self) -> bool:
+        return self.seen.precise
+
+    @property
+    def repeats(self) -> int:
+        return 0 if self.varies or self.cache else REPEATS  # a cache makes its own check
 
     @property
     def random(self) -> bool:
@@ -85,7 +129,11 @@ class PythonOracle(Oracle):
 
     def _answer(self, bits: np.ndarray) -> np.ndarray:
         x = bits.copy() if self.bits else 1 - 2 * bits.astype(np.float32, order="C")  # the function may change it
-        return as_numbers(self.function(x), *bits.shape)
+        answer = self.function(x)
+        values = _as_array(answer, *bits.shape)
+        self.seen.boolean = values.dtype == bool
+        self.seen.precise = getattr(answer, "itemsize", values.itemsize) > 4  # a tensor has become a list by now
+        return 1.0 - 2 * values if values.dtype == bool else values.astype(float)
 
 
 def batch_size_of(oracle: Oracle) -> int | None:
@@ -95,8 +143,8 @@ def batch_size_of(oracle: Oracle) -> int | None:
     return oracle.batch_size if isinstance(oracle, PythonOracle) else None
 
 
-def as_numbers(answer: Any, count: int, n: int) -> np.ndarray:
-    """What a Python function returned, as a new float64 array. Booleans are bits."""
+def _as_array(answer: Any, count: int, n: int) -> np.ndarray:
+    """What a Python function returned, as numbers or booleans."""
     try:
         values = np.asarray(_untensored(answer))
     except ValueError:
@@ -104,7 +152,7 @@ def as_numbers(answer: Any, count: int, n: int) -> np.ndarray:
     values = _one_for_each_row(values, count, n)
     if values.dtype.kind not in "biuf" and not jnp.issubdtype(values.dtype, jnp.floating):
         raise ValueError(f"the oracle must return numbers or booleans, not values like {values[0]!r}")
-    return 1.0 - 2 * values if values.dtype == bool else values.astype(float)
+    return values
 
 
 def _untensored(answer: Any) -> Any:
@@ -161,17 +209,19 @@ def from_python(
 
     Args:
         fn: Gets NumPy float32 `[m, n]` of +1 and -1, and returns `[m]` or `[m, 1]` numbers or booleans, as an array,
-            a list or a tensor. True is -1, so to count it as 1 return floats. What it raises reaches the caller.
+            a list or a tensor. True is -1. What it raises reaches the caller.
             A learner stops at the first batch that holds a value that it cannot take, such as NaN.
         n: The number of inputs.
         bits: Give `fn` booleans instead, where True is -1.
         batch_size: The most points in one call.
         random: Whether `fn` can answer one point in two ways. Then no result rests on a single answer.
+            Otherwise an exact method asks 32 points twice, and stops if an answer differs.
         names: The inputs' names.
-        cache: An SQLite file for this function alone. Answers are stored after each call, and never asked for twice.
+        cache: An SQLite file for this function alone. Answers are stored after each call. At most 32 are asked
+            again, once for each oracle, and the file is refused if one differs.
 
     Returns:
-        An oracle. With a cache, `.cache.new` counts the points that reached `fn`, and `len(.cache)` those stored.
+        An oracle. With a cache, `.cache.new` counts the points new to it, and `len(.cache)` those stored.
 
     >>> f = from_python(lambda b: b[:, 0] & b[:, 1], 2, bits=True)
     >>> f([[-1, -1], [1, -1]]).tolist()

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxfourier.core.asking import Asker
+from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_searchable, check_untraced
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.notices import notify
@@ -63,7 +64,14 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     least = FEWEST_POINTS if oracle.random else min(FEWEST_POINTS + 2, 1 << n)
     budget = check_budget(max_queries, least, "a fit needs some points to learn from, and some to hold out")
     if not oracle.random and n <= LARGEST_DENSE_N and budget >= 1 << n:
-        return _exact(key, oracle)
+        fit = _exact(key, oracle, oracle.repeats if budget >= (1 << n) + oracle.repeats else 0)
+    else:
+        fit = _sampled(key, oracle, budget)
+    return of_booleans(fit, oracle.boolean)
+
+
+def _sampled(key: Array, oracle: Oracle, budget: int) -> Regression:
+    n = oracle.n
     rng, count = generator_of(key), min(budget, _MOST_POINTS)
     if oracle.random:
         bits = np.resize(_distinct_points(rng, n, min(count, 1 << n), ends=True), (count, n))
@@ -82,10 +90,10 @@ def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     return Analysis.of(rng, Inputs.of_signs(bits, oracle.names), data, finish=pinned).result()
 
 
-def _exact(key: Array, oracle: Oracle) -> Regression:
-    """Unlike `spectrum`, in float64, so that a large mean does not round the small terms away."""
+def _exact(key: Array, oracle: Oracle, repeats: int) -> Regression:
+    """From every point, in float64."""
     n, size = oracle.n, 1 << oracle.n
-    answers = _ask(key, oracle, lambda start, end: _bits_of(np.arange(start, end), n), size)
+    answers = _ask(key, oracle, lambda start, end: _bits_of(np.arange(start, end), n), size, repeats)
     table, rounding = answers.astype(float), float(np.finfo(answers.dtype).eps)
     coefficients = transform(table) / size
     squares = np.sort(coefficients**2)
@@ -98,7 +106,8 @@ def _exact(key: Array, oracle: Oracle) -> Regression:
     shares = tuple((order, float(weight / by_order.sum())) for order, weight in enumerate(by_order) if weight)
     step = float32_step(answers) if answers.dtype == np.float32 else 0
     errors = tuple((members, step / 2) for members, _ in largest_terms(polynomial, _MOST_ERRORS if step else 0))
-    return Regression(polynomial, jnp.asarray(np.array(1.0)), QueryCount.of(size), None, Summary(errors, (), shares))
+    queries = QueryCount.of(size + repeats)
+    return Regression(polynomial, jnp.asarray(np.array(1.0)), queries, None, Summary(errors, (), shares))
 
 
 def _distinct_points(rng: np.random.Generator, n: int, count: int, *, ends: bool) -> np.ndarray:
@@ -115,9 +124,12 @@ def _bits_of(index: np.ndarray, n: int) -> np.ndarray:
     return np.unpackbits(index.astype("<u8")[:, None].view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
 
 
-def _ask(key: Array, oracle: Oracle, bits_at: Callable[[int, int], np.ndarray], count: int) -> np.ndarray:
+def _ask(
+    key: Array, oracle: Oracle, bits_at: Callable[[int, int], np.ndarray], count: int, repeats: int = 0
+) -> np.ndarray:
     """The values at the points `bits_at(0, count)`, in float64 where float32 would round them."""
-    asker = Asker(key, oracle, bound=math.inf, dtype=np.float64)
+    asker = Asker(key, oracle, bound=math.inf, dtype=np.float64, repeats=repeats)
+    rest = oracle.remainder()
     answers: list[np.ndarray] = []
     step = max(min(_CELLS_PER_CALL // oracle.n, batch_size_of(oracle) or count), 1)
 
@@ -126,13 +138,18 @@ def _ask(key: Array, oracle: Oracle, bits_at: Callable[[int, int], np.ndarray], 
 
         y = np.concatenate(answers)[:_MOST_POINTS]
         inputs = Inputs.of_signs(bits := bits_at(0, len(y)), oracle.names)
-        return unfinished(inputs, glance(bits, y, inputs.coding.owners), asker.queries)
+        return of_booleans(unfinished(inputs, glance(bits, y, inputs.coding.owners), asker.queries), oracle.boolean)
 
     with progress() as show:
         for at in range(0, count, step):
             show(f"asked {at:,} of {count:,} points")
-            answers.append(np.asarray(asker.ask(Points.from_array(bits_at(at, min(at + step, count))))))
+            points = Points.from_array(bits_at(at, min(at + step, count)))
+            values = np.asarray(asker.ask(points))
+            answers.append(
+                values if rest is None or oracle.random else values + np.asarray(rest.label(points, None), float)
+            )
             watcher().best_so_far = best_so_far
+    asker.confirm()
     y = np.concatenate(answers)
     y = y.astype(np.float32) if np.array_equal(y, y.astype(np.float32)) else y
     if y.dtype == np.float32 and (step_size := float32_step(y)):

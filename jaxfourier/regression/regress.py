@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array
 
+from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import check_integer
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.watching import watcher
@@ -69,7 +70,8 @@ def regress(
     if reference is not None:
         signed, inputs = not holds_levels(x) or set(inputs.coding.levels) == {SIGNS}, inputs.around(reference)
         inputs = inputs if signed else replace(inputs, coding=replace(inputs.coding, given=()))
-    return analyse(generator_of(key), inputs, y, degree=degree, weights=weights).result()
+    fit = analyse(generator_of(key), inputs, y, degree=degree, weights=weights).result()
+    return of_booleans(fit, np.asarray(y).dtype == bool)
 
 
 def analyse(

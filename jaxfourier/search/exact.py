@@ -9,22 +9,25 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32
 
+from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import check_dense, check_number
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request
 from jaxfourier.core.pytree import is_concrete, pytree
 from jaxfourier.core.run import run
-from jaxfourier.core.sizes import power_above, power_below
+from jaxfourier.core.sizes import LARGEST_WHOLE, power_above, power_below
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
 from jaxfourier.fourier.transform import analyse
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.oracles.wrappers import from_jax
+from jaxfourier.oracles.derived import View
 from jaxfourier.search.coset import coset_points, whole_cube
 
 EXACT_SUM = 1 << 24  # labels whose sum float32 holds exactly
+_EPS = float(np.finfo(np.float32).eps)
+_LARGE_MEAN = 4  # times the mean deviation: a smaller one costs the transform two bits at most
 Table = Float[Array, " length"]
 
 
@@ -67,12 +70,12 @@ class _Reader(Learner):
     phases: ClassVar = {"cube": Phase(_end, cube_points, add_to_table, "table")}
 
 
-def read_cube(key: Array, oracle: Oracle, bound: Any, passes: int = 1, wanted: Any = True) -> Cube:
+def read_cube(key: Array, oracle: Oracle, bound: Any, passes: int = 1, wanted: Any = True, repeats: int = 0) -> Cube:
     """`wanted` may be traced, and if it is false nothing is asked."""
     count = passes << oracle.n
     batch = batch_size(oracle.n, power_above(count))
     reader = _Reader(n=oracle.n, batch=batch, grain=math.gcd(batch, count))
-    return run(reader, oracle, key, jnp.where(wanted, np.int32(count), 0), count, bound)
+    return run(reader, oracle, key, jnp.where(wanted, np.int32(count), 0), count + repeats, bound, repeats)
 
 
 def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
@@ -80,7 +83,8 @@ def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
 
     Args:
         oracle: The function f, whose values may be real.
-        tol: Smaller coefficients become zero. By default it is float32's rounding error.
+        tol: Smaller coefficients become zero. By default it is the rounding error, to which a large mean adds
+            nothing if the values are float64.
 
     Returns:
         A `Polynomial`.
@@ -90,44 +94,76 @@ def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
     {(): 0.5, (0,): 0.5, (1,): 0.5, (0, 1): -0.5}
     """
     check_oracle(oracle)
+    return spectrum_within(oracle, tol, oracle.repeats)
+
+
+def spectrum_within(oracle: Oracle, tol: Any, repeats: int) -> Polynomial:
+    """`spectrum`, where the budget has room to ask `repeats` points twice."""
     check_dense(oracle.n, "the exact spectrum", "use km to find the large coefficients")
     oracle = oracle.without_noise()
     if oracle.random:
         raise ValueError("an oracle with random labels has no exact spectrum: use km to estimate it")
     if tol is not None:
         check_number("tol", tol, lambda v: v >= 0, "zero or more")
-    coefficients = _coefficients(read_cube(jax.random.key(0), oracle, float("inf")), tol)
+    tables = _read_traceable(oracle) if oracle.traceable else _read_python(oracle, repeats)
+    coefficients = _coefficients(*tables, tol)
     if not is_concrete(coefficients):
-        return replace(from_spectrum(coefficients), names=oracle.names)
+        return replace(from_spectrum(coefficients), names=oracle.names, boolean=oracle.boolean)
     live = np.flatnonzero(coefficients)
     padding = (0, power_above(len(live)) - len(live))
     sets, values = np.pad(live, padding).astype(np.uint32), np.pad(np.asarray(coefficients)[live], padding)
-    return Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), oracle.n, oracle.names)
+    return Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), oracle.n, oracle.names, oracle.boolean)
 
 
-def spectrum_of_junta(oracle: Oracle, variables: np.ndarray) -> Polynomial:
+def spectrum_of_junta(oracle: Oracle, variables: np.ndarray, repeats: int) -> Polynomial:
     """The exact expansion of an oracle that is known to read only these few variables."""
     variables = variables if len(variables) else np.zeros(1, int)
-    small = spectrum(from_jax(_padded, len(variables), params=(oracle, variables)))
+    small = spectrum_within(View.of(oracle, variables, len(variables)), None, repeats)
     index, sets = np.asarray(small.sets)[:, 0], np.zeros((len(small.sets), words_for(oracle.n)), np.uint32)
     for bit, variable in enumerate(variables.tolist()):
         sets[:, variable // WORD] |= (index >> bit & 1) << variable % WORD
-    return Polynomial(jnp.asarray(sets), small.coefficients, oracle.n, oracle.names)
+    return replace(small, sets=jnp.asarray(sets), n=oracle.n, names=oracle.names)
 
 
-def _padded(x: Array, params: tuple[Oracle, Array]) -> Array:
-    oracle, variables = params
-    few = Points.from_array(x)
-    words = jnp.zeros((oracle.n, few.words.shape[1]), jnp.uint32).at[variables].set(few.words)
-    return oracle.label(Points(words, few.count), None)
+def _read_traceable(oracle: Oracle) -> tuple[Cube, Table | None]:
+    """The values in float32, and what that rounds off them where they came with more digits."""
+    key, rest = jax.random.key(0), oracle.remainder()
+    return read_cube(key, oracle, math.inf), None if rest is None else read_cube(key, rest, math.inf).table
+
+
+def _read_python(oracle: Oracle, repeats: int) -> tuple[Cube, Table | None]:
+    """As `_read_traceable`, asking each point once."""
+    size = 1 << oracle.n
+    batch = batch_size(oracle.n, size)
+    asker = Asker(jax.random.key(0), oracle, math.inf, np.float64, repeats)
+    batches = (_cube_points(whole_cube(oracle.n), np.int32(first), batch) for first in range(0, size, batch))
+    values = np.concatenate([asker.ask(points, min(batch, size)) for points in batches])[:size]
+    asker.confirm()
+    table = values.astype(np.float32)
+    cube = Cube(jnp.asarray(table), QueryCount.of(asker.queries), jnp.int32(Status.CONVERGED))
+    return cube, jnp.asarray((values - table).astype(np.float32)) if oracle.precise else None
+
+
+_cube_points = jax.jit(coset_points, static_argnums=2)
 
 
 @jax.jit
-def _coefficients(cube: Cube, tol: Array | None) -> Table:
+def _coefficients(cube: Cube, rounded_off: Table | None, tol: Array | None) -> Table:
     # A traced call cannot raise, so it must not pass off a table with a bad value in it as a spectrum.
     table = jnp.where(cube.status == Status.CONVERGED.value, cube.table, jnp.nan)
-    coefficients = analyse(table)
+    mean, whole = table.mean(), (table == jnp.round(table)).all()
+    mean += (table - mean).mean()  # what the first sum rounded off
+    is_large = jnp.abs(mean) > _LARGE_MEAN * jnp.abs(table - mean).mean()
+    offset = jnp.where(is_large, jnp.where(whole, jnp.round(mean), mean), 0)
+    centred = table - offset if rounded_off is None else table - offset + rounded_off
+    coefficients = analyse(centred)
     if tol is None:
-        exact = (table == jnp.round(table)).all() & (jnp.abs(table).sum() <= 2**24)
-        tol = jnp.where(exact, 0, 2 * jnp.finfo(jnp.float32).eps * jnp.linalg.norm(coefficients))
+        exact = (centred == jnp.round(centred)).all() & (jnp.abs(centred).sum() <= EXACT_SUM)
+        of_the_sums = jnp.where(exact, 0, 2 * _EPS * jnp.linalg.norm(coefficients))
+        if rounded_off is None:  # the values themselves may be off by half of their last place
+            of_the_values = jnp.where(whole & (jnp.abs(offset) < LARGEST_WHOLE), 0, _EPS / 2)
+        else:
+            of_the_values = jnp.float32(_EPS**2)
+        tol = of_the_sums + of_the_values * jnp.abs(offset)
+    coefficients = coefficients.at[0].add(offset)
     return jnp.where(jnp.abs(coefficients) < tol, 0, coefficients)

@@ -38,8 +38,8 @@ class Sampler(Asker):
     Every call of the oracle has the same size, since each new size would compile again.
     """
 
-    def __init__(self, key: Array, oracle: Oracle, budget: int, bound: float | None = None) -> None:
-        super().__init__(key, oracle, bound)
+    def __init__(self, key: Array, oracle: Oracle, budget: int, bound: float | None = None, repeats: int = 0) -> None:
+        super().__init__(key, oracle, bound, repeats=repeats)
         self.budget, self.variables = budget, variables_read(oracle)
         self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
         self.rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))

@@ -67,7 +67,7 @@ def certify(
     key = check_key(key)
     check_fraction("delta", delta)
     budget = DEFAULT_BUDGET if max_queries is None else check_budget(max_queries)
-    if is_within_reach(oracle, t, budget):
+    if is_within_reach(oracle, t, budget - oracle.repeats):
         best = exact_fit(table_sampler(oracle), oracle, t)
         return certificate(float(best.lower_bound), int(best.queries), exact=True)
     sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, budget)

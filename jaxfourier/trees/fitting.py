@@ -16,7 +16,7 @@ from jaxfourier.core.sizes import round_up
 from jaxfourier.core.status import Status
 from jaxfourier.core.watching import watcher
 from jaxfourier.learners.plans import DEFAULT_CEILING, DEFAULT_DELTA
-from jaxfourier.learners.result import Fit
+from jaxfourier.learners.result import Fit, without_proof
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
 from jaxfourier.trees.asking import Sampler, check_problem, variables_read
@@ -103,8 +103,10 @@ def fit_guided(
     before = watch.queries
     try:
         if is_within_reach(oracle, t, min(budget or math.inf, _MOST_FOR_EXACT)):
-            run.sampler = table_sampler(oracle)
-            run.fit = exact_fit(run.sampler, oracle, t)
+            confirming = budget is None or (1 << k) + oracle.repeats <= budget
+            run.sampler = table_sampler(oracle, confirming)
+            exact = exact_fit(run.sampler, oracle, t)
+            run.fit = exact if confirming else without_proof(exact, prove)
         elif prove:
             budget = budget or DEFAULT_CEILING
             tree, run.fit = run.search(key, learn, eps, risk(delta, 0), max(budget // 2, LEAST_BUDGET))

@@ -1,18 +1,15 @@
 """A learned polynomial, and what it says about a subcube at no cost in queries."""
 
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxfourier.core.pytree import pytree, static
 from jaxfourier.core.sizes import round_up
-from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.oracles.derived import DerivedOracle
+from jaxfourier.oracles.derived import View
 from jaxfourier.trees.asking import variables_read
 from jaxfourier.trees.sample import Cube
 
@@ -23,33 +20,8 @@ _FEWEST_INPUTS = 64  # narrower oracles share its programs
 def learn_guide(key: Array, oracle: Oracle, t: int, eps: float, budget: int | None) -> Fit:
     """A polynomial on the variables that the oracle may read, numbered from 0."""
     variables = variables_read(oracle)
-    places = np.zeros(oracle.n, np.int32)
-    places[variables] = np.arange(len(variables))
-    view = _View(oracle, jnp.asarray(places), round_up(max(len(variables), _FEWEST_INPUTS), WORD))
+    view = View.of(oracle, variables, round_up(max(len(variables), _FEWEST_INPUTS), WORD))
     return agnostic_learn(key, view, t=t, eps=eps, max_queries=budget)
-
-
-@pytree
-class _View(DerivedOracle):
-    """The inputs that an oracle may read, then idle ones."""
-
-    places: Array  # for each of the oracle's inputs, which of these it takes; any will do if it is not read
-    inputs: int = static()
-
-    @property
-    def n(self) -> int:
-        return self.inputs
-
-    @property
-    def names(self) -> None:
-        return None
-
-    def label(self, points: Points, key: Array | None) -> Array:
-        if self.traceable:
-            return self.inner.label(Points(points.words[self.places], points.count), key)
-        return self.inner.label(
-            Points(jnp.asarray(np.asarray(points.words)[np.asarray(self.places)]), points.count), key
-        )
 
 
 class Guide:

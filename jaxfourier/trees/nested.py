@@ -38,4 +38,5 @@ def as_decision_tree(tree: Nested, oracle: Oracle) -> DecisionTree:
             nodes += node[1:]
     variable, first_child, value = np.array(rows, np.int32).T
     put = jax.device_put  # which, unlike jnp.asarray, compiles nothing for a new size
-    return DecisionTree(put(variable), put(first_child), put(value.astype(np.float32)), oracle.n, oracle.names)
+    labels = put(value.astype(np.float32))
+    return DecisionTree(put(variable), put(first_child), labels, oracle.n, oracle.names, oracle.boolean)

@@ -62,10 +62,11 @@ def is_quick(k: int, t: int) -> bool:
     return _fits(k, t, _SUMS_IN_PASSING, fractions=False)
 
 
-def table_sampler(oracle: Oracle) -> Sampler:
-    """For asking the mean label at every point, once."""
+def table_sampler(oracle: Oracle, confirming: bool = True) -> Sampler:
+    """For asking the mean label at every point, once, and with `confirming` a few of a Python function's twice."""
     points = 1 << len(variables_read(oracle))
-    sampler = Sampler(jax.random.key(0), oracle.without_noise(), points, bound=1.0 if oracle.random else None)
+    bound = 1.0 if oracle.random else None
+    sampler = Sampler(jax.random.key(0), oracle.without_noise(), points, bound, oracle.repeats * confirming)
     sampler.batch = max(sampler.batch, min(points, USUAL_BATCH)) if points >= WORD else points
     return sampler
 
@@ -73,6 +74,7 @@ def table_sampler(oracle: Oracle) -> Sampler:
 def exact_fit(sampler: Sampler, oracle: Oracle, t: int, spent: int = 0) -> TreeFit:
     """The best tree, from a `table_sampler`. `spent` counts the queries before."""
     means, kept = without_idle_variables(sampler.label(every_point(sampler.k)))
+    sampler.confirm()
     minus = (1 - means.astype(float)) / 2 if oracle.random else (means < 0).astype(np.uint8)
     best = BestTrees(np.stack([1 - minus, minus]), t)
     tree = as_decision_tree(renamed(best.tree(t), sampler.variables[kept]), oracle)

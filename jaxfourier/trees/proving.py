@@ -46,7 +46,7 @@ def looks(
         spent, before = int(fit.queries), float(fit.lower_bound)
         last = (1 + _GROWTH // 2) * queries > budget - spent  # or the next could not even double it
         queries = budget - spent if last else queries
-        if is_within_reach(oracle, t, queries):
+        if is_within_reach(oracle, t, queries - oracle.repeats):
             yield exact_fit(table_sampler(oracle), oracle, t, spent)
             return
         watcher().on_step(f"proving: error at most {fit.error_interval[1]:.4f}, best tree's at least {before:.4f}")

@@ -91,11 +91,12 @@ def test_sampled_classes_are_counted_and_kept_within_the_budget(result):
     assert [(leaf["share"], round(leaf["purity"] * 4)) for leaf in fields["leaves"]] == [(0.5, 4), (0.25, 3), (0.25, 4)]
 
 
-def test_an_exact_fit_asks_no_point_again_and_a_cache_asks_nothing(result):
+def test_an_exact_fit_and_a_cache_ask_only_their_repeats_again(result):
     plain = result("tree box.py:f -n 5 --bits -t 3")
-    assert (plain["queries"], asked(), plain["class_errors"]) == (32, 32, [0, 1 / 5])
+    assert (plain["queries"], asked(), plain["class_errors"]) == (64, 64, [0, 1 / 5])
     first, second = (result("tree box.py:f -n 5 --bits -t 3 --cache c.sqlite") for _ in range(2))
-    assert first == plain | {"new_queries": 32} and second == plain | {"new_queries": 0} and asked() == 64
+    assert first == plain | {"queries": 32, "new_queries": 32} and second == first | {"new_queries": 0}
+    assert asked() == 64 + 64 + 32
 
 
 @pytest.mark.parametrize(

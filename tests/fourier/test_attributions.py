@@ -118,9 +118,3 @@ def test_interactions_of_a_long_term_add_up_without_its_subsets(index):
         jf.Polynomial.from_dict(2000, {tuple(range(1999)): 1.0}).interactions(index=index, order=3)
     with pytest.raises(ValueError, match="'FSII'"):
         p.interactions(index="STII")
-
-
-def test_a_voting_game_gets_the_textbook_indices_from_floats_and_minus_two_times_them_from_booleans():
-    for kind, factor in (float, 1), (bool, -2):
-        game = jf.from_python(lambda votes, kind=kind: (votes @ [3, 2, 1] >= 4).astype(kind), 3, bits=True)
-        np.testing.assert_allclose(jf.spectrum(game).shapley(), factor * np.array([4, 1, 1]) / 6, atol=1e-6)

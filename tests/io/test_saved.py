@@ -45,7 +45,19 @@ def test_every_other_kind_of_version_1_opens_and_saves_the_same(tmp_path, kind):
     np.testing.assert_allclose(getattr(result, "predict", result)(x), x[:, :2].max(1), atol=1e-6)
     jf.save(tmp_path / "m.json", result)
     old = json.loads((VERSION_1 / f"{kind}.json").read_text())
-    assert json.loads((tmp_path / "m.json").read_text()).items() >= (old | {"version": 2}).items()
+    assert json.loads((tmp_path / "m.json").read_text()).items() >= (old | {"version": 3}).items()
+
+
+@pytest.mark.parametrize("path", sorted(VERSION_1.with_name("version_2").iterdir()), ids=lambda path: path.stem)
+def test_every_kind_of_version_2_opens_and_saves_the_same(tmp_path, path):
+    """Each is of the AND of the first two of four inputs. Only the circuit's says that it came as bits."""
+    result, x, of_bits = jf.load(path), brute.cube(4), path.stem == "tree_of_a_circuit"
+    np.testing.assert_allclose(
+        getattr(result, "polynomial", getattr(result, "tree", result))(x), x[:, :2].max(1), atol=0.1
+    )
+    jf.save(tmp_path / "m.json", result)
+    changes = {"version": 3, "boolean": of_bits, "label_levels": None}
+    assert json.loads((tmp_path / "m.json").read_text()) == json.loads(path.read_text()) | changes
 
 
 def test_a_failed_save_keeps_the_old_file(tmp_path, fit, monkeypatch):
@@ -94,7 +106,7 @@ def test_newer_and_damaged_files_are_refused(tmp_path, kind):
         jf.save(path, library()[1])
     text = (VERSION_1 / f"{kind}.json" if kind else path).read_text()
     sound = json.loads(text)
-    cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 3}): "version 3.*upgrade"}
+    cases = {text[:-20]: "damaged", "[]": "not a saved", json.dumps(sound | {"version": 4}): "version 4.*upgrade"}
     for field in sound.keys() - {"format"}:
         cases[json.dumps({k: v for k, v in sound.items() if k != field})] = "damaged"
         cases |= {json.dumps(sound | {field: junk}): "damaged" for junk in ("junk", [[]], float("nan"))}

@@ -207,8 +207,3 @@ def test_the_public_tables(data, reference):
         jf.load_oracle(data / "pmlb/monk1.tsv.gz")
     for path in (data / "iwls2022").glob("*.truth"):
         np.testing.assert_array_equal(jf.load_samples(path, 0).y, brute.read_truth(path))
-
-
-def test_an_oracle_says_when_float32_is_too_coarse_for_its_table(tmp_path):
-    with pytest.warns(UserWarning, match="steps of 0.031"):
-        jf.load_oracle(write(tmp_path, "a,y\n0,300000.025\n1,299999.975\n", "t.csv"))

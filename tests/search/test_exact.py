@@ -35,3 +35,30 @@ def test_refuses_what_has_no_exact_spectrum():
         jf.spectrum(jf.with_flips(jax.random.key(0), jf.from_table([1, 1]), 0.1, persistent=False))
     with pytest.raises(ValueError, match="NaN"):
         jf.spectrum(jf.from_python(lambda x: x[:, 0] * np.nan, 3))
+
+
+@pytest.mark.parametrize("mean", [3e5, -1e9, 17.3])
+@pytest.mark.parametrize("source", ["table", "traced", "function", "held", "npy", "csv"])
+def test_a_large_mean_costs_no_term(source, mean, tmp_path):
+    terms, x = {(): mean, (1, 2): 0.5, (0,): 0.05}, brute.cube(4)
+
+    def function(x):
+        x = x.astype(float)
+        return mean + 0.5 * x[:, 1] * x[:, 2] + 0.05 * x[:, 0]
+
+    np.save(tmp_path / "t.npy", function(x))
+    np.savetxt(tmp_path / "t.csv", np.c_[x, function(x)], "%.17g", ",", header="a,b,c,d,y", comments="")
+    oracle = {
+        "function": lambda: jf.from_python(function, 4),
+        "held": lambda: jf.restrict(jf.from_table(function(x)), {3: 1}),
+        "npy": lambda: jf.load_oracle(tmp_path / "t.npy"),
+        "csv": lambda: jf.load_oracle(tmp_path / "t.csv"),
+    }.get(source, lambda: jf.from_table(function(x)))()
+    assert (jax.jit(jf.spectrum) if source == "traced" else jf.spectrum)(oracle).to_dict() == pytest.approx(terms, 1e-5)
+
+
+def test_large_whole_numbers_keep_their_terms_and_float32_values_gain_none():
+    x = brute.cube(4).astype(np.int64)
+    assert jf.spectrum(jf.from_table(2**40 + x[:, 1])).to_dict() == {(): 2**40, (1,): 1}
+    f = jf.from_jax(lambda x: 3e5 + (0.5 * x[:, 1] * x[:, 2] + 0.05 * x[:, 0] + 0.11 * x[:, 3]), 4)
+    assert jf.spectrum(f).to_dict() == pytest.approx({(): 3e5, (1, 2): 0.5, (0,): 0.05, (3,): 0.11}, abs=1 / 64)

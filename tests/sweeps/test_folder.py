@@ -55,7 +55,7 @@ def test_an_interrupted_sweep_does_only_what_is_missing_and_more_seeds_extend_it
 
     class Impatient(list):
         def append(self, count):
-            if self.count(16) == 4:
+            if count == 16 and self.count(16) == 4:
                 raise KeyboardInterrupt
             super().append(count)
 

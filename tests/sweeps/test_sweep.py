@@ -27,7 +27,8 @@ def test_every_kind_of_target_agrees_with_agnostic_learn():
         f = target if isinstance(target, jf.Oracle) else target(key)
         fit = jf.agnostic_learn(key, f, t=record["t"], eps=0.05, mode="dense")
         assert record["loss"] == pytest.approx(float(fit.loss), abs=1e-5)
-        assert (record["error"], record["queries"], record["status"]) == (fit.error, 16, "converged")
+        queries = 16 + 32 * (record["target"] == "python")
+        assert (record["error"], record["queries"], record["status"]) == (fit.error, queries, "converged")
         assert record["lower_bound"] == pytest.approx(float(fit.lower_bound), abs=1e-5)
         assert record["proved"] == fit.proved and (record["clean_error"] is None) == (record["target"] != "traced")
 

@@ -50,13 +50,13 @@ def test_a_wide_circuit_needs_only_its_wired_inputs(data):
     best, x = jf.optimal_tree(f, t=12), brute.uniform(0, 64, 256)
     a, b = x[:, :2] < 0, x[:, 128:130] < 0
     assert best.error == 0 and (brute.walk(best.tree, x) < 0).tolist() == list(a[:, 1] ^ b[:, 1] ^ a[:, 0] & b[:, 0])
-    assert "b[1] (x129) = -1" in str(best.tree)
+    assert "b[1] (x129) = True" in str(best.tree)
     proof = jf.certify(KEY, f, t=4)
     assert (proof.lower_bound, proof.queries, proof.exact) == (0.25, 16, True)
 
 
 def test_replicates_count_by_their_share():
-    f = from_replicates(np.array([0, 0, 0, 1, 2, 3, 3]), np.array([1, 1, -1, -1, 1, -1, 1]), None)
+    f = from_replicates(np.array([0, 0, 0, 1, 2, 3, 3]), np.array([1, 1, -1, -1, 1, -1, 1]), None, False)
     assert jf.optimal_tree(f, t=2).error == pytest.approx((1 / 3 + 1 / 2) / 4)
     assert (1 / 3 + 1 / 2) / 4 - 1e-5 < float(jf.certify(KEY, f, t=2).lower_bound) <= (1 / 3 + 1 / 2) / 4
 

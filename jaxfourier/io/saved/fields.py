@@ -83,7 +83,8 @@ def _polynomial(fields: Fields) -> Polynomial:
     values = _numbers([term["coefficient"] for term in fields["terms"]], _DTYPES[fields["dtype"]])
     sets, coefficients = np.zeros((capacity, words_for(n)), np.uint32), np.zeros(capacity, values.dtype)
     sets[slots], coefficients[slots] = from_tuples(n, tuples), values
-    return Polynomial(jnp.asarray(sets), jnp.asarray(coefficients), n, check_names(fields["names"], n))
+    names = check_names(fields["names"], n)
+    return Polynomial(jnp.asarray(sets), jnp.asarray(coefficients), n, names, _flag(fields["boolean"]))
 
 
 def _tree(fields: Fields) -> DecisionTree:
@@ -98,7 +99,12 @@ def _tree(fields: Fields) -> DecisionTree:
     if sorted(reached) != list(range(len(nodes))):
         raise ValueError("its nodes do not form a tree")
     values = _numbers([node.get("label", 1) for node in nodes])
-    return DecisionTree(jnp.asarray(variable), jnp.asarray(first_child), values, n, check_names(fields["names"], n))
+    names = check_names(fields["names"], n)
+    return DecisionTree(jnp.asarray(variable), jnp.asarray(first_child), values, n, names, _flag(fields["boolean"]))
+
+
+def _flag(value: Any) -> bool:
+    return bool([False, True].index(value))
 
 
 def _history(fields: Fields) -> History:
@@ -127,7 +133,7 @@ READERS: dict[str, Callable[[Fields], Any]] = {
     "history": _history,
     "error_interval": _interval,
     "r2": lambda fields: jnp.float32(jnp.nan) if fields["r2"] is None else _number("r2")(fields),
-    "proved": lambda fields: jnp.bool([False, True].index(fields["proved"])),
+    "proved": lambda fields: jnp.bool(_flag(fields["proved"])),
     "steps": lambda fields: jnp.int32(check_integer("steps", fields["steps"], 0)),
     "queries": lambda fields: QueryCount.of(check_integer("queries", fields["queries"], 0)),
     "status": lambda fields: jnp.int32(Status[fields["status"].upper()]),

@@ -15,6 +15,7 @@ from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
 from jaxfourier.io.saved.regression import layout_fields, read_layout, read_summary
 from jaxfourier.io.tables.points import Layout
+from jaxfourier.io.tables.values import are_bits
 from jaxfourier.learners.passive import Hypothesis
 from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit
@@ -26,7 +27,7 @@ from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
 from jaxfourier.trees.result import OptimalTree, TreeFit
 
-FORMAT, VERSION = "jaxfourier model", 2
+FORMAT, VERSION = "jaxfourier model", 3
 _KINDS: dict[str, type] = {
     "polynomial": Polynomial,
     "tree": DecisionTree,
@@ -69,7 +70,7 @@ def save_model(path: Path, model: Model) -> None:
     coding = getattr(result, "_coding", None)
     layout = model.layout or (coding and Layout(coding))
     fields |= {"levels": model.levels, "label_levels": model.label_levels, "coding": layout and layout_fields(layout)}
-    fields |= fields_of(result)
+    fields |= {"boolean": hypothesis.boolean or are_bits(model.label_levels)} | fields_of(result)
     if isinstance(hypothesis, Polynomial):
         # The same slots give the same order of summation, and so the same predictions to the last bit.
         fields |= {
@@ -97,6 +98,8 @@ def load_model(path: Path) -> Model:
     try:
         if check_integer("version", fields["version"], 1) == 1:
             fields = _from_version_1(fields)
+        if fields["version"] <= 2:
+            fields = _from_version_2(fields)
         levels = fields["levels"] and tuple(map(_pair, fields["levels"]))
         if levels is not None and len(levels) != fields["n"]:
             raise ValueError("its levels do not match its inputs")
@@ -113,6 +116,11 @@ def _from_version_1(fields: Fields) -> Fields:
     """It had no coding, no statistics of a regression, and no proof."""
     unknown = dict.fromkeys(["coding", "standard_errors", "reach"]) | {"lower_bound": 0, "proved": False}
     return fields | unknown | {"aliases": [()] * len(fields.get("terms", ())), "variance_by_order": {}}
+
+
+def _from_version_2(fields: Fields) -> Fields:
+    """It knew that its answers were bits only where the command line had read them from a file."""
+    return fields | {"boolean": are_bits(fields["label_levels"] and _pair(fields["label_levels"]))}
 
 
 def _result(fields: Fields, layout: Layout | None) -> Result:

@@ -4,7 +4,7 @@ import numpy as np
 
 from jaxfourier.regression.coding.columns import BITS, GROUPED, SIGNS, Column, Levels, as_typed, canonical, is_number
 
-__all__ = ["BITS", "SIGNS", "Levels", "is_measurement", "is_missing", "to_numbers"]
+__all__ = ["BITS", "SIGNS", "Levels", "are_bits", "is_measurement", "is_missing", "to_numbers"]
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}
 
 
@@ -49,3 +49,8 @@ def to_numbers(column: Column, lines: np.ndarray, delimiter: str, name: str) -> 
     if (wrong := ~(np.abs(numbers) <= np.finfo(np.float32).max)).any():
         raise refuse(wrong, "is not a finite number: mend it, leave it empty, or choose another column as the target")
     return numbers[column.codes]
+
+
+def are_bits(label_levels: Levels | None) -> bool:
+    """Whether a label is 0/1 or a pair of words, and not numbers that stand as they are."""
+    return label_levels not in (None, SIGNS)

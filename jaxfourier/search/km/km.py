@@ -90,33 +90,36 @@ def km(
     budget = _CEILING if max_queries is None else check_budget(max_queries)
     key, n, coset = check_key(key), oracle.n, _COSET_POINTS / share**2
     cube, goal = 1 << min(n, 64), Goal.of(share, delta, bound, n)
+    repeats = oracle.repeats if cube + oracle.repeats <= budget else 0
+    confirmed = repeats == oracle.repeats  # or else nothing shows that the labels are fixed
     if cube <= min(_SMALL_CUBE, budget):
         wanted = passes_needed(n, share, float(delta)) if oracle.random else 1
         passes = min(wanted, budget // cube, EXACT_SUM, LARGEST_REQUEST // cube)
-        return _from_cube(key, oracle, goal, passes, passes == wanted, cube)
+        return _from_cube(key, oracle, goal, passes, passes == wanted and confirmed, cube, repeats)
     if oracle.random or n > LARGEST_DENSE_N or cube > min(4 * coset, budget):
         return run(Search.sized(n, min(coset, 64 * budget), degree, is_tracing()), oracle, key, goal, budget, bound)
     # The cube is within reach, so it is read if a search with half as many queries proves nothing.
-    budget = min(cube // 2, budget - cube)
+    budget = min(cube // 2, budget - cube - repeats)
     if budget < WORD:
-        return _from_cube(key, oracle, goal, 1, True, cube)
+        return _from_cube(key, oracle, goal, 1, confirmed, cube, repeats)
     search = Search.sized(n, min(coset, cube), degree, is_tracing())
     found = run(search, oracle, key, goal, budget, bound)
     unproved = (found.status != Status.CONVERGED.value) & (found.status != Status.BAD_ORACLE.value)
     if not is_tracing() and not unproved:
         return found
-    whole = _from_cube(key, oracle, goal, 1, True, min(search.largest_coset // 16, search.most_terms), unproved)
-    whole = replace(whole, queries=found.queries.plus(cube))
+    capacity = min(search.largest_coset // 16, search.most_terms)
+    whole = _from_cube(key, oracle, goal, 1, confirmed, capacity, repeats, unproved)
+    whole = replace(whole, queries=found.queries.plus(cube + repeats))
     return jax.tree.map(lambda a, b: jnp.where(unproved, a, b), whole, found) if is_tracing() else whole
 
 
 def _from_cube(
-    key: Array, oracle: Oracle, goal: Goal, passes: int, enough: bool, capacity: int, wanted: Any = True
+    key: Array, oracle: Oracle, goal: Goal, passes: int, enough: bool, capacity: int, repeats: int, wanted: Any = True
 ) -> Coefficients:
-    read = read_cube(key, oracle, goal.bound, passes, wanted)
+    read = read_cube(key, oracle, goal.bound, passes, wanted, repeats)
     ending = np.int32(Status.CONVERGED if enough else Status.BUDGET_SPENT)
     p, status = _large_terms(read.table / passes, goal, ending, read.status, capacity)
-    return Coefficients(replace(p, names=oracle.names), read.queries, status)
+    return Coefficients(replace(p, names=oracle.names, boolean=oracle.boolean), read.queries, status)
 
 
 @jax.jit(static_argnums=4)
