@@ -1,6 +1,5 @@
 """Sharing the runs among threads: one for each accelerator, or for each core of a CPU. Each claims its own work."""
 
-import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
@@ -11,6 +10,7 @@ from typing import Any
 import jax
 import numpy as np
 
+from jaxfourier.core.cores import usable_cores
 from jaxfourier.core.watching import watching
 from jaxfourier.io.notices import notify
 from jaxfourier.sweeps.groups import Group
@@ -21,10 +21,6 @@ from jaxfourier.sweeps.results import Finished
 
 _MOST_THREADS = 16  # beyond, they would only wait for the interpreter
 _GATHERING = 0.5  # seconds for which finished runs are collected, since each write waits for the disk
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def runs_side_by_side(device: Any) -> bool:

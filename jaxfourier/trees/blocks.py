@@ -12,9 +12,10 @@ import numpy as np
 
 from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
+from jaxfourier.kernels.subcubes import least_mistakes
+from jaxfourier.kernels.subcubes.layers import cost
 from jaxfourier.trees.asking import Sampler, every_point
 from jaxfourier.trees.confidence import mean_at_least
-from jaxfourier.trees.subcubes import cost, least_mistakes
 
 _LARGEST_BLOCK = 16
 _FEWEST_SUBCUBES, _MOST_SUBCUBES = 48, 1 << 20  # for each block, and in all
@@ -22,7 +23,6 @@ _PILOT_SUBCUBES = 6, 256
 _MOST_TRIALS = 3
 _SMALLER_SIZES = 3
 _SUMS_PER_QUERY, _MOST_SUMS = 5 * 10**4, 5 * 10**11  # five microseconds, and a minute
-_SUMS_AT_ONCE = 10**8
 _FEWEST_PAIRS = 4
 _FINALISTS = 16
 
@@ -127,10 +127,7 @@ def _sample_errors(sampler: Sampler, layout: Layout, count: int) -> np.ndarray:
 
 
 def _best_errors(tables: np.ndarray, leaves: int) -> np.ndarray:
-    count, points = tables.shape
-    weights = np.stack([~tables.T, tables.T]).astype(np.uint8)
-    parts = min(count, 1 + count * cost(points.bit_length() - 1, leaves).sums // _SUMS_AT_ONCE)
-    return np.concatenate([least_mistakes(part, leaves) for part in np.array_split(weights, parts, axis=2)]) / points
+    return least_mistakes(np.stack([~tables.T, tables.T]).view(np.uint8), leaves)[-1] / tables.shape[1]
 
 
 def affordable_subcubes(r: int, size: int, leaves: int, queries: int) -> int:

@@ -13,6 +13,7 @@ from jax import Array
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.kernels.subcubes import least_mistakes
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.trees.asking import Sampler, check_problem
@@ -23,7 +24,6 @@ from jaxfourier.trees.optimal import exact_fit, is_quick, is_within_reach, table
 from jaxfourier.trees.restrictions import try_restrictions
 from jaxfourier.trees.result import Certificate, float32_below
 from jaxfourier.trees.sample import WHOLE, Sample
-from jaxfourier.trees.subcubes import least_mistakes
 
 DEFAULT_BUDGET = 1_000_000
 _STREAM = 0xCE27  # keeps these draws apart from any others made with the same key
@@ -92,7 +92,7 @@ def bound_by_one_table(sampler: Sampler, t: int, delta: float) -> float:
     table = np.zeros((2, 1 << len(variables)), np.int64)
     while sampler.left:
         table += Sample.draw(sampler, min(sampler.left, _BATCHES_AT_ONCE * sampler.batch)).table(WHOLE, variables)
-    return rate_at_least(int(least_mistakes(table[..., None], t)[0]), int(table.sum()), delta)
+    return rate_at_least(int(least_mistakes(table[..., None], t)[-1, 0]), int(table.sum()), delta)
 
 
 def bound_after_pilot(sampler: Sampler, t: int, delta: float) -> float:

@@ -8,16 +8,17 @@ from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.status import Status
 from jaxfourier.kernels.bits import WORD
+from jaxfourier.kernels.subcubes.layers import cost
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.trees.asking import USUAL_BATCH, Sampler, check_problem, every_point, variables_read
 from jaxfourier.trees.nested import as_decision_tree, renamed
 from jaxfourier.trees.result import OptimalTree, TreeFit, float32_below
-from jaxfourier.trees.subcubes import BestTrees, cost
+from jaxfourier.trees.subcubes import BestTrees
 
 _MOST_SUMS = 10**11
 _SUMS_IN_PASSING = 2 * 10**10  # for `fit_tree` and `certify`, which have another way
 _MOST_BYTES = 2 << 30
-_REPLICATE_ROUNDING = 1e-6  # a table's replicates are drawn with float32 odds
+_REPLICATE_ROUNDING = 2e-6  # a table's replicates are drawn with float32 odds, and summed in float32
 
 
 def optimal_tree(oracle: Oracle, *, t: int) -> OptimalTree:

@@ -6,11 +6,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.kernels.subcubes.layers import cost, most_variables
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, count_leaves, renamed
 from jaxfourier.trees.sample import WHOLE, Cube, halves
 from jaxfourier.trees.splits import CandidateSplits
-from jaxfourier.trees.subcubes import BestTrees, cost, most_variables
+from jaxfourier.trees.subcubes import BestTrees
 
 _SUMS_AT_ROOT = 8 * 10**8  # 13 variables at 16 leaves; each level down gets a third
 _FEWEST_SUMS = 10**7

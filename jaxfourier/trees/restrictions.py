@@ -11,10 +11,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfourier.kernels.bits import WORD
+from jaxfourier.kernels.subcubes import plain, solve_layers
+from jaxfourier.kernels.subcubes.layers import cost, layer_widths
 from jaxfourier.trees.asking import Sampler
 from jaxfourier.trees.blocks import affordable_subcubes, ask_subcubes
 from jaxfourier.trees.confidence import mean_from_sum
-from jaxfourier.trees.subcubes import best_shares, cost, layer_widths, solve_layers
 
 _MOST_POINTS = 1 << 25  # at most half are mistakes, so their sums are exact in float32
 _MOST_FLOATS = 1 << 26
@@ -85,8 +86,9 @@ class Pool:
             counted = np.pad(others[part], [(0, 0), (0, 1)], constant_values=1).astype(np.float32)
             self._labels += weights.sum(-1, keepdims=True)
             for sums, layer in zip(self._sums, solve_layers(weights, self._leaves), strict=True):
+                cells = layer.reshape(len(sums), -1)
                 for rows in _slices(len(sums), _FLOATS_IN_CACHE // max(counted.shape)):
-                    sums[rows] += layer.reshape(len(sums), -1)[rows].astype(np.float32) @ counted
+                    sums[rows] += cells[rows].astype(np.float32) @ counted
 
     def least_mistakes(self) -> int:
         assert self._labels.sum() <= _MOST_POINTS
@@ -94,9 +96,9 @@ class Pool:
         for sums, own_width, width in zip(self._sums, self._widths, widths, strict=True):
             cubes = sums.reshape(own_width, -1, sums.shape[1])
             parts = (cubes[:, some] for some in _slices(cubes.shape[1], _FLOATS_IN_CACHE // cubes[:, 0].size))
-            splits = (best_shares(part[..., -1:] - part[..., :-1], part[..., :-1], width - 1) for part in parts)
+            splits = (plain.best_shares(part[..., -1:] - part[..., :-1], part[..., :-1], width - 1) for part in parts)
             looking.append(np.hstack([split.min(-1) for split in splits]))
-        return int(solve_layers(self._labels, self._leaves, looking)[0][-1, 0, 0, 0])
+        return int(plain.solve_layers(self._labels, self._leaves, looking)[0][-1, 0, 0, 0])
 
 
 def _draw(sampler: Sampler, block: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:

@@ -15,4 +15,5 @@ if __name__ == "__main__":
         "--capture=sys",  # capturing the descriptors would swallow the sanitizer's report
         "-Wignore::pytest.PytestAssertRewriteWarning",  # jaxtyping is a plugin, and is imported already
     ]
-    sys.exit(pytest.main(["-q", *options, "-k", "not plain", str(Path(__file__).with_name("test_kernels.py"))]))
+    files = [str(Path(__file__).with_name(name)) for name in ("test_kernels.py", "test_subcubes.py")]
+    sys.exit(pytest.main(["-q", *options, "-k", "not plain", *files]))

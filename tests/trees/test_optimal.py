@@ -4,7 +4,6 @@ import pytest
 
 import jaxfourier as jf
 from jaxfourier.oracles.table import from_replicates
-from jaxfourier.trees.subcubes import least_mistakes
 from tests import brute
 
 KEY = jax.random.key(0)
@@ -20,13 +19,6 @@ def test_the_optimal_tree_matches_brute_force_and_is_smallest():
             assert best.error == error == np.mean(brute.walk(best.tree, brute.cube(5)) != table)
             assert best.tree.leaves == 1 + errors.index(error)
         assert jf.optimal_tree(jf.from_table(table), t=10**9).error == 0
-
-
-def test_tables_of_counts_solved_together_do_not_overflow():
-    tables = np.stack([brute.random_table(seed, 4) for seed in range(5)], axis=1)
-    for scale in (1, 37, 10_000):
-        found = least_mistakes(scale * np.stack([tables > 0, tables < 0]), 5)
-        assert found.tolist() == [16 * scale * brute.best_tree_error(table, 5) for table in tables.T]
 
 
 def test_the_optimal_tree_matches_the_reference(data, reference):

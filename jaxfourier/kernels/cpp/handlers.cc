@@ -2,6 +2,7 @@
 
 #include "characters.h"
 #include "cosets.h"
+#include "subcubes.h"
 
 namespace jaxfourier {
 namespace {
