@@ -6,7 +6,7 @@ from typing import Any, Generic, TypeVar
 from jaxfourier.cli.classes import POINTS, Classes, exact_classes, is_constant, leaves_of, sampled_classes
 from jaxfourier.cli.sources import Source
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.io.notices import as_text
+from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import BOOLEANS, SIGNS
@@ -87,6 +87,8 @@ def check(fit: AnyFit, source: Source, seed: int, max_queries: int | None) -> Ch
     """Measure the classes, within what the fit has left of `max_queries`."""
     oracle, spent = source.function.oracle, int(fit.queries)
     labels = source.function.label_levels or (BOOLEANS if oracle.boolean else SIGNS)
+    if oracle.repeats and fit.error_interval[1] - fit.error_interval[0] == 1:
+        notify(f"Nothing is proved: it takes {oracle.repeats} more queries to check that the function never varies.")
     asked_all = fit.error_interval[0] == fit.error_interval[1]
     if asked_all and (known := source.known()) and (classes := exact_classes(fit, known, spent)):
         return Checked(fit, classes, 0, labels)

@@ -12,6 +12,7 @@ import typer
 from jaxfourier.cli.black_box import Meter
 from jaxfourier.cli.progress import progress
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.repeats import AnswersDiffer
 
 INTERRUPTED = 130  # the shell's exit status for Ctrl-C
 Result = TypeVar("Result")
@@ -46,7 +47,7 @@ def so_far(
         try:
             result, stop = work(), Stop()
         except (KeyboardInterrupt, Exception) as error:
-            if watch.best_so_far is None:
+            if watch.best_so_far is None or isinstance(error, AnswersDiffer):
                 raise
             found, stop = watch.best_so_far(), Stop(error)
             result = adapt(replace(found, queries=QueryCount.of(meter.queries)) if meter else found)

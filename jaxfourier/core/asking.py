@@ -13,7 +13,7 @@ from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import program
-from jaxfourier.core.repeats import REPEATS, WAY_OUT, across, difference, point_in_words
+from jaxfourier.core.repeats import REPEATS, WAY_OUT, AnswersDiffer, across, difference, point_in_words
 from jaxfourier.core.watching import watcher
 
 ALL_GOOD = -1
@@ -131,7 +131,7 @@ class Asker:
         self._count(count)
         self.repeats -= count
         if found := difference(bits[chosen], before[chosen], np.asarray(again, self.dtype)):
-            raise ValueError(f"the function answers one point in two ways: {found}. {WAY_OUT}")
+            raise AnswersDiffer(f"the function answers one point in two ways: {found}. {WAY_OUT}")
 
     def check(self, bits: np.ndarray, labels: np.ndarray, asked: int) -> None:
         """For a Python function to call after each of its batches, when `asked` points of this call are answered."""

@@ -3,7 +3,7 @@
 import jax.numpy as jnp
 import numpy as np
 
-from jaxfourier.core.sizes import LARGEST_WHOLE
+from jaxfourier.core.precision import LARGEST_WHOLE
 
 REPEATS = 32  # they miss fresh flips of one label in five about once in 200,000 runs
 _OF_THE_RANGE = 1e-4  # what another order of summing may move a model's value by
@@ -11,6 +11,10 @@ _OF_THE_RANGE = 1e-4  # what another order of summing may move a model's value b
 # get only their very last place.
 _LAST_DIGITS = {jnp.bfloat16: 2**-7, np.float16: 2**-10, np.float32: 2**-21, np.float64: 2**-32}
 WAY_OUT = "If its answers are random, say so with random=True (--random); if not, fix its seed"
+
+
+class AnswersDiffer(ValueError):
+    """A function that was taken to be fixed is not, so nothing that was made from its answers should be shown."""
 
 
 def across(values: np.ndarray, count: int) -> np.ndarray:

@@ -2,8 +2,6 @@
 
 import math
 
-LARGEST_WHOLE = 1 << 23  # from here on every float32 is a whole number, whatever it was rounded from
-
 
 def power_above(size: float) -> int:
     """The least power of two that is at least `size`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxfourier.core.repeats import REPEATS, WAY_OUT, across, difference
+from jaxfourier.core.repeats import REPEATS, WAY_OUT, AnswersDiffer, across, difference
 
 APPLICATION, VERSION = int.from_bytes(b"jxfr"), 1
 _PATIENCE = 60  # seconds to wait for another process's write
@@ -80,7 +80,7 @@ class Cache:
             self._refusal = found and refusal.format(path=self.path, found=found)
             self._confirmed = not found
         if self._refusal:
-            raise ValueError(self._refusal)
+            raise AnswersDiffer(self._refusal)
 
     def _some_stored(self, n: int) -> tuple[np.ndarray, np.ndarray] | None:
         """The bits of some stored points, chosen across the stored values, and those values."""

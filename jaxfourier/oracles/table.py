@@ -10,8 +10,8 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_names
+from jaxfourier.core.precision import LARGEST_WHOLE, check_scale
 from jaxfourier.core.pytree import is_concrete, pytree, static
-from jaxfourier.core.sizes import LARGEST_WHOLE
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import log2_length
 from jaxfourier.kernels.bits import signs
@@ -109,6 +109,7 @@ def _rounded_off(values: Any, table: Array) -> Array | None:
     if values.dtype != np.float64 or not is_concrete(table):
         return None
     values = np.asarray(values)
+    check_scale(values)
     if np.abs(values).max() < LARGEST_WHOLE and (values == values.round()).all():
         return None
     return jnp.asarray((values - np.asarray(table)).astype(np.float32))

@@ -12,6 +12,7 @@ from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.plot.axes import draw_bars, finish, new_figure
 from jaxfourier.plot.trees import tree
 from jaxfourier.regression.result import Regression
+from jaxfourier.search.km.result import Coefficients
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +54,14 @@ def shapley(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
     """
     p, ax = polynomial_of(result), ax or new_figure().subplots()
     _draw_inputs(ax, p, np.asarray(p.shapley()), top)
-    return finish(ax, "Shapley values", xlabel="share of the change in value\nas the bits turn from 0 to 1")
+    return finish(
+        ax, "Shapley values" + _if_partial(result), xlabel="share of the change in value\nas the bits turn from 0 to 1"
+    )
+
+
+def _if_partial(result: Any) -> str:
+    """A search finds only the large terms, so its sums are not the function's."""
+    return ", in the terms found" * isinstance(result, Coefficients)
 
 
 def _draw_inputs(ax: Any, p: Polynomial, values: np.ndarray, top: int) -> None:
@@ -77,7 +85,7 @@ def weight_by_degree(result: Any, *, ax: Any = None) -> "Figure":
     first = int(len(weights) > 1 and weights[0] > _DWARFS * weights[1:].max())
     ax.bar(np.arange(first, len(weights)), weights[first:])
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    title = "Weight by degree" + f", apart from the constant's {weights[0]:.4g}" * first
+    title = "Weight by degree" + _if_partial(result) + f", apart from the constant's {weights[0]:.4g}" * first
     return finish(ax, title, xlabel="degree", ylabel="sum of squared coefficients")
 
 
@@ -94,7 +102,7 @@ def influences(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
     """
     p, ax = polynomial_of(result), ax or new_figure().subplots()
     _draw_inputs(ax, p, np.asarray(p.influences()), top)
-    return finish(ax, "Most influential inputs", xlabel="influence")
+    return finish(ax, "Most influential inputs" + _if_partial(result), xlabel="influence")
 
 
 def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":

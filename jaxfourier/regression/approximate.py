@@ -11,7 +11,7 @@ from jaxfourier.core.asking import Asker
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_searchable, check_untraced
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.core.notices import notify
+from jaxfourier.core.precision import check_scale, float32_step, say_if_coarse
 from jaxfourier.core.sizes import power_above
 from jaxfourier.core.watching import watcher
 from jaxfourier.fourier.attributions import Terms
@@ -24,7 +24,7 @@ from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.cube import transform
 from jaxfourier.regression.design import distinct_rows
 from jaxfourier.regression.ends import pin_ends
-from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, float32_step, resolution_of
+from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, resolution_of
 from jaxfourier.regression.progress import progress
 from jaxfourier.regression.regress import Analysis, unfinished
 from jaxfourier.regression.result import Regression, Summary
@@ -129,7 +129,7 @@ def _ask(
 ) -> np.ndarray:
     """The values at the points `bits_at(0, count)`, in float64 where float32 would round them."""
     asker = Asker(key, oracle, bound=math.inf, dtype=np.float64, repeats=repeats)
-    rest = oracle.remainder()
+    rest = None if oracle.random else oracle.remainder()
     answers: list[np.ndarray] = []
     step = max(min(_CELLS_PER_CALL // oracle.n, batch_size_of(oracle) or count), 1)
 
@@ -145,16 +145,12 @@ def _ask(
             show(f"asked {at:,} of {count:,} points")
             points = Points.from_array(bits_at(at, min(at + step, count)))
             values = np.asarray(asker.ask(points))
-            answers.append(
-                values if rest is None or oracle.random else values + np.asarray(rest.label(points, None), float)
-            )
+            answers.append(values if rest is None else values + np.asarray(rest.label(points, None), float))
             watcher().best_so_far = best_so_far
     asker.confirm()
     y = np.concatenate(answers)
+    check_scale(y)
     y = y.astype(np.float32) if np.array_equal(y, y.astype(np.float32)) else y
-    if y.dtype == np.float32 and (step_size := float32_step(y)):
-        notify(
-            f"The values are near {y.mean():.6g} and in float32, so they move in steps of {step_size:.2g}, and a "
-            "coefficient may be off by half of that. Subtract a constant, or return float64 from a Python function."
-        )
+    if y.dtype == np.float32:
+        say_if_coarse(y)
     return y

@@ -10,7 +10,6 @@ from jaxfourier.regression.design import Design, Set, distinct_rows
 
 FEWEST_POINTS = 8
 _FINEST = 1e-6  # of y's spread: even float64 values have often been through float32
-_COARSE = 1e-4  # of y's spread: a step that shows in the four digits that are printed
 _HEAVIEST = 16  # a point's weight; more replicates remove noise but not the model's own error
 _ABOVE_THE_REST = 4  # likewise, the most that a weight counts above the ninth decile, as a wild type's often is
 _LIGHTEST = 1e-6  # of the greatest weight: below this the normal equations lose their digits
@@ -145,16 +144,6 @@ def centres_of(design: Design, factors: np.ndarray) -> np.ndarray:
 
 def _are_indicators(factors: np.ndarray) -> np.ndarray:
     return np.bincount(factors + 1)[factors + 1] > 1
-
-
-def float32_step(values: np.ndarray) -> float:
-    """The gap between neighbouring float32 numbers at these values if it is coarse beside their spread, and else 0.
-
-    Whole numbers are taken to be exact where float32 holds every one of them.
-    """
-    step = float(np.spacing(np.float32(np.abs(values).max())))
-    whole = step <= 1 and np.array_equal(values, np.round(values))
-    return step if not whole and step > _COARSE * values.std(dtype=float) > 0 else 0.0
 
 
 def resolution_of(centre: float, scale: float, rounding: float) -> float:

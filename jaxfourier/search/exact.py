@@ -13,9 +13,10 @@ from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import check_dense, check_number
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request
+from jaxfourier.core.precision import LARGEST_WHOLE, check_scale, say_if_coarse
 from jaxfourier.core.pytree import is_concrete, pytree
 from jaxfourier.core.run import run
-from jaxfourier.core.sizes import LARGEST_WHOLE, power_above, power_below
+from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
@@ -27,6 +28,7 @@ from jaxfourier.search.coset import coset_points, whole_cube
 
 EXACT_SUM = 1 << 24  # labels whose sum float32 holds exactly
 _EPS = float(np.finfo(np.float32).eps)
+_TINY = float(np.finfo(np.float32).tiny)
 _LARGE_MEAN = 4  # times the mean deviation: a smaller one costs the transform two bits at most
 Table = Float[Array, " length"]
 
@@ -105,13 +107,15 @@ def spectrum_within(oracle: Oracle, tol: Any, repeats: int) -> Polynomial:
         raise ValueError("an oracle with random labels has no exact spectrum: use km to estimate it")
     if tol is not None:
         check_number("tol", tol, lambda v: v >= 0, "zero or more")
-    tables = _read_traceable(oracle) if oracle.traceable else _read_python(oracle, repeats)
-    coefficients = _coefficients(*tables, tol)
+    cube, rounded_off = _read_traceable(oracle) if oracle.traceable else _read_python(oracle, repeats)
+    coefficients = _coefficients(cube, rounded_off, tol)
     if not is_concrete(coefficients):
         return replace(from_spectrum(coefficients), names=oracle.names, boolean=oracle.boolean)
     live = np.flatnonzero(coefficients)
     padding = (0, power_above(len(live)) - len(live))
     sets, values = np.pad(live, padding).astype(np.uint32), np.pad(np.asarray(coefficients)[live], padding)
+    if rounded_off is None and abs(values[0]) > _LARGE_MEAN * abs(values[1:]).max(initial=0):
+        say_if_coarse(np.asarray(cube.table))
     return Polynomial(jnp.asarray(sets[:, None]), jnp.asarray(values), oracle.n, oracle.names, oracle.boolean)
 
 
@@ -139,6 +143,7 @@ def _read_python(oracle: Oracle, repeats: int) -> tuple[Cube, Table | None]:
     batches = (_cube_points(whole_cube(oracle.n), np.int32(first), batch) for first in range(0, size, batch))
     values = np.concatenate([asker.ask(points, min(batch, size)) for points in batches])[:size]
     asker.confirm()
+    check_scale(values)
     table = values.astype(np.float32)
     cube = Cube(jnp.asarray(table), QueryCount.of(asker.queries), jnp.int32(Status.CONVERGED))
     return cube, jnp.asarray((values - table).astype(np.float32)) if oracle.precise else None
@@ -159,7 +164,8 @@ def _coefficients(cube: Cube, rounded_off: Table | None, tol: Array | None) -> T
     coefficients = analyse(centred)
     if tol is None:
         exact = (centred == jnp.round(centred)).all() & (jnp.abs(centred).sum() <= EXACT_SUM)
-        of_the_sums = jnp.where(exact, 0, 2 * _EPS * jnp.linalg.norm(coefficients))
+        scale = jnp.maximum(jnp.abs(coefficients).max(), _TINY)  # so that no square leaves float32's range
+        of_the_sums = jnp.where(exact, 0, 2 * _EPS * scale * jnp.linalg.norm(coefficients / scale))
         if rounded_off is None:  # the values themselves may be off by half of their last place
             of_the_values = jnp.where(whole & (jnp.abs(offset) < LARGEST_WHOLE), 0, _EPS / 2)
         else:

@@ -9,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_leaves, check_names
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
@@ -106,7 +107,8 @@ def tree_from_samples(
     measured = Measured(error=jnp.float32(error), error_interval=interval, loss=jnp.float32(2 * error))
     lender = from_jax(lambda x: x[:, 0], n, names=names)  # of its n and names
     status = Status.CONVERGED if finished else Status.STEP_LIMIT
-    return sampled_fit(as_decision_tree(renamed(tree, variables), lender), measured, rows, status)
+    fit = sampled_fit(as_decision_tree(renamed(tree, variables), lender), measured, rows, status)
+    return of_booleans(fit, np.asarray(y).dtype == bool)
 
 
 def _cross_validate(

@@ -58,3 +58,9 @@ def test_a_fit_and_its_certificate_share_delta_and_make_a_proof_together(run, mo
     found = json.loads(run(f"tree {NOISY} --certify --max-queries 60000 --delta 0.1 --json"))
     assert risks == [0.05, 0.05]
     assert found["proved"] and found["error_interval"][1] - found["lower_bound"] <= 0.1 < found["error_interval"][1]
+
+
+def test_a_function_that_varies_gets_no_tree_and_a_budget_too_small_to_see_that_no_proof(run):
+    assert run("tree box.py:noisy -n 8 --bits") == ""
+    found = json.loads(run("tree box.py:noisy -n 8 --bits --max-queries 256 --json"))
+    assert not found["proved"] and found["error_interval"] == [0, 1] and "32 more queries" in found["notices"][0]

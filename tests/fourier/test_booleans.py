@@ -69,6 +69,7 @@ def test_every_learner_remembers():
     ]
     for p in jax.jit(jf.spectrum)(f), *(result.polynomial for result in results):
         np.testing.assert_allclose(p.shapley(), SHAPLEY, atol=1e-4)
+    assert jf.tree_from_samples(KEY, np.tile(X, (4, 1)), np.tile(WINS, 4), t=2).tree.boolean
     fit = jf.agnostic_learn(KEY, f, t=4, eps=0.02, mode="dense")
     np.testing.assert_allclose(fit.polynomial.shapley(), SHAPLEY, atol=0.1)
 

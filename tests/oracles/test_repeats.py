@@ -66,6 +66,7 @@ def test_a_large_cube_is_stopped_early_and_noise_in_its_last_part_is_found():
     ("mean", "dtype", "noise", "passes"),
     [(0, "f4", 1e-6, True), (1e3, "f4", 3e-5, True), (3e5, "f8", 1e-9, True), (3e5, "f8", 0.05, False)],
 )
+@pytest.mark.filterwarnings("ignore:The values are near")
 def test_a_real_valued_model_is_allowed_its_last_digits_and_no_more(mean, dtype, noise, passes, tmp_path):
     draw = np.random.default_rng(0)
 

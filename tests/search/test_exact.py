@@ -61,4 +61,17 @@ def test_large_whole_numbers_keep_their_terms_and_float32_values_gain_none():
     x = brute.cube(4).astype(np.int64)
     assert jf.spectrum(jf.from_table(2**40 + x[:, 1])).to_dict() == {(): 2**40, (1,): 1}
     f = jf.from_jax(lambda x: 3e5 + (0.5 * x[:, 1] * x[:, 2] + 0.05 * x[:, 0] + 0.11 * x[:, 3]), 4)
-    assert jf.spectrum(f).to_dict() == pytest.approx({(): 3e5, (1, 2): 0.5, (0,): 0.05, (3,): 0.11}, abs=1 / 64)
+    with pytest.warns(UserWarning, match="steps of 0.031"):
+        found = jf.spectrum(f).to_dict()
+    assert found == pytest.approx({(): 3e5, (1, 2): 0.5, (0,): 0.05, (3,): 0.11}, abs=1 / 64)
+
+
+def test_huge_and_tiny_values_keep_their_terms_or_are_refused():
+    x = brute.cube(4).astype(float)
+    for scale in 1e25, 1e-25:
+        found = jf.spectrum(jf.from_table(scale * (x[:, 0] + 0.3 * x[:, 1]))).to_dict()
+        assert found == pytest.approx({(0,): scale, (1,): 0.3 * scale}, rel=1e-5, abs=0)
+    with pytest.raises(ValueError, match="logarithms"):
+        jf.from_table(1e-50 * x[:, 0])
+    with pytest.raises(ValueError, match="logarithms"):
+        jf.spectrum(jf.from_python(lambda bits: 1e-50 * bits[:, 0], 4, bits=True))
