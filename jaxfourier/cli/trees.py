@@ -18,11 +18,9 @@ from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source, open_two_valued, recording
 from jaxfourier.cli.tree_of_rows import fit_rows
 from jaxfourier.io.atomic import write_atomically
-from jaxfourier.io.circuits.export import as_logic
+from jaxfourier.io.circuits.export import as_logic, words_for_bits
 from jaxfourier.io.load import Incomplete
-from jaxfourier.io.tables.values import BITS
 from jaxfourier.learners.plans import DEFAULT_DELTA
-from jaxfourier.oracles.restriction import input_names
 from jaxfourier.oracles.tree import graphviz
 from jaxfourier.plot.trees import draw_tree
 from jaxfourier.trees.fitting import fit_tree
@@ -107,8 +105,6 @@ def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]], delta:
         function, tree = source.function, checked.fit.tree
         error = report.tree_error(checked, delta)
         comments.append(f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {error}")
-        inputs = (f"Input {name}" for name in input_names(tree))
-        coded = [*zip(inputs, function.levels or (), strict=False), ("The output", function.label_levels)]
-        comments += ["{}: 0 is {}, and 1 is {}".format(name, *pair) for name, pair in coded if pair and pair != BITS]
+        comments += words_for_bits(tree, function.levels, function.label_levels)
     outputs = [source.function.name for source, _ in fitted]
     return as_logic(path.suffix, [checked.fit.tree for _, checked in fitted], outputs, comments)

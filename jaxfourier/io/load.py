@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,7 @@ from jaxfourier.io.targets import choose_target
 from jaxfourier.io.text import read_bytes, read_text
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.circuit import Circuit
+from jaxfourier.oracles.ports import Ports
 from jaxfourier.oracles.table import from_replicates, from_table
 
 PathLike = str | os.PathLike[str]
@@ -192,7 +193,10 @@ def read_contents(path: Path) -> Contents:
     if _suffix(path) not in _READERS:
         path.stat()  # a missing file is the likelier mistake
         raise ValueError(f"its name does not tell its format: it must end in {', '.join(_READERS)}")
-    return _READERS[_suffix(path)](path)
+    contents = _READERS[_suffix(path)](path)
+    if isinstance(contents, Circuit) and contents.ports.module is None:
+        return replace(contents, ports=Ports(module=path.name.split(".")[0]))
+    return contents
 
 
 def _suffix(path: Path) -> str:

@@ -9,6 +9,7 @@ from jaxtyping import Array, Float
 from jaxfourier.core.checks import check_key
 from jaxfourier.fourier.points import Points, check_points
 from jaxfourier.kernels.bits import signs
+from jaxfourier.oracles.ports import Ports
 
 
 class Oracle:
@@ -38,6 +39,11 @@ class Oracle:
     def boolean(self) -> bool:
         """Internal: whether its answers came as booleans or bits. Of a Python function, known once it has answered."""
         return False
+
+    @property
+    def ports(self) -> Ports:
+        """Internal: the names that its circuit has for itself, if it came from one."""
+        return Ports()
 
     @property
     def precise(self) -> bool:

@@ -4,7 +4,7 @@ A literal is twice a wire's number, plus one if it is negated. Wire 0 is the con
 wires are the inputs, and the gates follow.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,7 @@ from jaxfourier.fourier.evaluation import map_tiles
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import signs, spread, unpack
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.ports import Ports
 
 # Gates in one step, and in all. So few sizes let most outputs share a compiled program.
 _NARROW, _WIDE, _FEWEST_SLOTS = 8, 64, 2048
@@ -33,6 +34,7 @@ class CircuitOracle(Oracle):
     output: Int32[Array, ""]
     n: int = static()
     names: tuple[str, ...] | None = static()
+    ports: Ports = static(default=Ports())
 
     @property
     def boolean(self) -> bool:
@@ -71,6 +73,7 @@ class Circuit:
     outputs: tuple[int, ...]  # literals
     input_names: tuple[str, ...] | None
     output_names: tuple[str | None, ...]
+    ports: Ports = Ports()
 
     def cone(self, output: int) -> np.ndarray:
         """For each wire, whether the output depends on it."""
@@ -112,6 +115,7 @@ class Circuit:
             jnp.int32(renumber(np.asarray(self.outputs[output]))),
             self.n,
             self.input_names,
+            replace(self.ports, output=self.output_names[output]),
         )
 
     def _levels(self, cone: np.ndarray) -> np.ndarray:

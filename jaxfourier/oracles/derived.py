@@ -9,6 +9,7 @@ from jaxtyping import Array, Int32
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.ports import Ports
 
 
 @pytree
@@ -36,6 +37,10 @@ class DerivedOracle(Oracle):
     @property
     def boolean(self) -> bool:
         return self.inner.boolean
+
+    @property
+    def ports(self) -> Ports:
+        return self.inner.ports
 
     @property
     def repeats(self) -> int:

@@ -14,6 +14,7 @@ from jaxfourier.core.pytree import is_readable, pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import signs
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.ports import Ports
 
 LEAF = -1
 SIGNS = "+1", "-1"
@@ -38,6 +39,7 @@ class DecisionTree(Oracle):
     n: int = static()
     names: tuple[str, ...] | None = static(default=None)
     boolean: bool = static(default=False)  # whether it was fitted to booleans, and so prints False and True
+    ports: Ports = static(default=Ports())
 
     @property
     def leaves(self) -> int:

@@ -39,4 +39,4 @@ def as_decision_tree(tree: Nested, oracle: Oracle) -> DecisionTree:
     variable, first_child, value = np.array(rows, np.int32).T
     put = jax.device_put  # which, unlike jnp.asarray, compiles nothing for a new size
     labels = put(value.astype(np.float32))
-    return DecisionTree(put(variable), put(first_child), labels, oracle.n, oracle.names, oracle.boolean)
+    return DecisionTree(put(variable), put(first_child), labels, oracle.n, oracle.names, oracle.boolean, oracle.ports)

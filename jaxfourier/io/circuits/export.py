@@ -7,13 +7,15 @@ from typing import NamedTuple
 import numpy as np
 
 from jaxfourier.io.circuits.netlist import distinct_names
+from jaxfourier.io.circuits.verilog import Product, module_lines
 from jaxfourier.io.notices import as_text, notify, some
-from jaxfourier.oracles.tree import LEAF, DecisionTree
-
-Product = dict[int, int]  # the bit of each input on a path
+from jaxfourier.oracles.restriction import input_names
+from jaxfourier.oracles.tree import LEAF, DecisionTree, Words
 
 
 class _Logic(NamedTuple):
+    module: str
+    declared: Sequence[str] | None
     inputs: Sequence[str]
     outputs: Sequence[str]
     covers: Sequence[list[Product]]
@@ -23,7 +25,7 @@ def as_logic(suffix: str, trees: Sequence[DecisionTree], outputs: Sequence[str |
     """The text of a file with every input of the trees, in order, and an output for each tree."""
     write, comment, forbidden = _FORMATS[suffix.lower()]
     n = trees[0].n
-    given = [*(trees[0].names or (f"x{i}" for i in range(n)))]
+    given = list(input_names(trees[0]))
     given += [name or f"y{i}" for i, name in enumerate(outputs)]
     allowed = {name for name in given if not re.search(forbidden, name)}
     mended = [re.sub(forbidden, "_", name) for name in given]
@@ -34,7 +36,20 @@ def as_logic(suffix: str, trees: Sequence[DecisionTree], outputs: Sequence[str |
         notify(f"Some names are repeated, or not allowed in a {suffix} file, so it has {some(renamed)}.")
     # A full stop ends each comment, where a backslash would join the next line to it.
     lines = [f"{comment} {as_text(line).removesuffix('.')}." for line in comments]
-    return "\n".join([*lines, *write(_Logic(names[:n], names[n:], [_paths_to_one(tree) for tree in trees])), ""])
+    logic = _Logic(
+        module=re.sub(forbidden, "_", trees[0].ports.module or "tree"),
+        declared=trees[0].ports.declared,
+        inputs=names[:n],
+        outputs=names[n:],
+        covers=[_paths_to_one(tree) for tree in trees],
+    )
+    return "\n".join([*lines, *write(logic), ""])
+
+
+def words_for_bits(tree: DecisionTree, levels: Sequence[Words] | None, labels: Words | None) -> list[str]:
+    """Comments that say what a table called 0 and 1."""
+    coded = [*zip((f"Input {name}" for name in input_names(tree)), levels or (), strict=False), ("The output", labels)]
+    return [f"{name}: 0 is {pair[0]}, and 1 is {pair[1]}" for name, pair in coded if pair and pair != ("0", "1")]
 
 
 def _paths_to_one(tree: DecisionTree) -> list[Product]:
@@ -51,18 +66,11 @@ def _paths_to_one(tree: DecisionTree) -> list[Product]:
 
 
 def _verilog(logic: _Logic) -> list[str]:
-    """Every name is an escaped identifier, so that none is taken for a keyword or for a bit of a bus."""
-    ports = [f"  input \\{name} " for name in logic.inputs] + [f"  output \\{name} " for name in logic.outputs]
-    lines = ["module tree (", ",\n".join(ports), ");"]
-    for name, cover in zip(logic.outputs, logic.covers, strict=True):
-        products = ["& ".join(f"{'~' * (1 - bit)}\\{logic.inputs[i]} " for i, bit in p.items()) for p in cover]
-        total = "\n    | ".join(f"({product})" if product else "1'b1" for product in products) or "1'b0"
-        lines.append(f"  assign \\{name} =\n      {total};")
-    return [*lines, "endmodule"]
+    return module_lines(logic.module, logic.inputs, logic.outputs, logic.covers, logic.declared)
 
 
 def _blif(logic: _Logic) -> list[str]:
-    lines = [".model tree", f".inputs {' '.join(logic.inputs)}", f".outputs {' '.join(logic.outputs)}"]
+    lines = [f".model {logic.module}", f".inputs {' '.join(logic.inputs)}", f".outputs {' '.join(logic.outputs)}"]
     for name, cover in zip(logic.outputs, logic.covers, strict=True):
         read = sorted({i for product in cover for i in product})
         lines.append(" ".join([".names", *(logic.inputs[i] for i in read), name]))
@@ -89,6 +97,6 @@ def _cube(product: Product, inputs: Sequence[int]) -> str:
 _FORMATS: dict[str, tuple[Callable[[_Logic], list[str]], str, str]] = {
     ".v": (_verilog, "//", r'[^!-~]|[`"]|/(?=[/*])|^\\'),
     ".blif": (_blif, "#", r"[^!-~]|[#\\]"),
-    ".pla": (_pla, "#", r"[\s#\x00-\x1f\x7f-\x9f]"),
+    ".pla": (_pla, "#", r"[\s#|\x00-\x1f\x7f-\x9f]"),
 }
 SUFFIXES = tuple(_FORMATS)

@@ -1,6 +1,7 @@
 """Verilog and BLIF, from the gates that Yosys makes of them."""
 
 from collections.abc import Callable, Hashable, Iterator
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,8 +13,9 @@ from jaxfourier.io.circuits.survey import EXACT_UP_TO, shares_of_ones, wired_inp
 from jaxfourier.io.circuits.yosys import synthesize
 from jaxfourier.io.notices import notify, some
 from jaxfourier.oracles.circuit import Circuit
+from jaxfourier.oracles.ports import Ports
 
-Ports = list[tuple[str, Hashable]]  # each bit's name and net
+Bits = list[tuple[str, Hashable]]  # each bit's name and net
 Module = dict[str, Any]
 _STATE = (
     "is held in a latch or flip-flop, so the circuit is not a function of its inputs alone: "
@@ -22,13 +24,15 @@ _STATE = (
 
 
 def parse_verilog(text: str, home: Path) -> Circuit:
-    _, module = synthesize(text, ".v", home)
-    ports: dict[str, Ports] = {"input": [], "output": []}
+    top, module = synthesize(text, ".v", home)
+    ports: dict[str, Bits] = {"input": [], "output": []}
     for name, port in module["ports"].items():
         if port["direction"] not in ports:
             raise ValueError(f"the port {name!r} is an inout: make it an input or an output")
         ports[port["direction"]] += _bits(name, port)
-    return _circuit(module, ports["input"], ports["output"], str)
+    declared = tuple(name.removeprefix("\\") for name in module["ports"])
+    circuit = _circuit(module, ports["input"], ports["output"], str)
+    return replace(circuit, ports=Ports(module=top.removeprefix("\\"), declared=declared))
 
 
 def parse_blif(text: str, home: Path) -> Circuit:
@@ -37,10 +41,11 @@ def parse_blif(text: str, home: Path) -> Circuit:
     nets = dict(bit for port in module["ports"].items() for bit in _bits(*port))
     listed = blif.ports[top.removeprefix("\\")]
     inputs, outputs = ([(unquote(name), nets[name]) for name in listed[kind]] for kind in (".inputs", ".outputs"))
-    return _circuit(module, inputs, outputs, unquote)
+    circuit = _circuit(module, inputs, outputs, unquote)
+    return replace(circuit, ports=Ports(module=unquote(top.removeprefix("\\"))))
 
 
-def _circuit(module: Module, inputs: Ports, outputs: Ports, decode: Callable[[str], str]) -> Circuit:
+def _circuit(module: Module, inputs: Bits, outputs: Bits, decode: Callable[[str], str]) -> Circuit:
     names = cache(lambda: _net_names(module))
     netlist = Netlist(lambda net: decode(names().get(net, f"${net}")))
     for _, net in inputs:
@@ -69,7 +74,7 @@ def _connect(netlist: Netlist, cell: dict[str, Any]) -> None:
             netlist.drive(net, driver)
 
 
-def _undefined(netlist: Netlist, outputs: Ports) -> list[str]:
+def _undefined(netlist: Netlist, outputs: Bits) -> list[str]:
     """The outputs that may change if x is read as 1. Yosys leaves an x even behind a `case` that covers everything."""
     if not any(isinstance(driver, Gate) and "x" in driver.reads for driver in netlist.drivers.values()):
         return [name for name, net in outputs if net == "x"]

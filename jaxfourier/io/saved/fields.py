@@ -16,6 +16,7 @@ from jaxfourier.fourier.sets import from_tuples
 from jaxfourier.io.saved.regression import summary_fields
 from jaxfourier.kernels.bits import words_for
 from jaxfourier.learners.result import History
+from jaxfourier.oracles.ports import Ports
 from jaxfourier.oracles.tree import LEAF, DecisionTree
 from jaxfourier.regression.result import Regression
 
@@ -100,7 +101,14 @@ def _tree(fields: Fields) -> DecisionTree:
         raise ValueError("its nodes do not form a tree")
     values = _numbers([node.get("label", 1) for node in nodes])
     names = check_names(fields["names"], n)
-    return DecisionTree(jnp.asarray(variable), jnp.asarray(first_child), values, n, names, _flag(fields["boolean"]))
+    boolean, ports = _flag(fields["boolean"]), _ports(**fields["ports"])
+    return DecisionTree(jnp.asarray(variable), jnp.asarray(first_child), values, n, names, boolean, ports)
+
+
+def _ports(module: Any = None, output: Any = None, declared: Any = None) -> Ports:
+    if not all(isinstance(name, str | None) for name in (module, output, *(declared or ()))):
+        raise ValueError("its ports are not names")
+    return Ports(module=module, output=output, declared=declared and tuple(declared))
 
 
 def _flag(value: Any) -> bool:

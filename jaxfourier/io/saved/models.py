@@ -12,6 +12,7 @@ import numpy as np
 from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import Polynomial, slots_by_size
 from jaxfourier.io.atomic import write_atomically
+from jaxfourier.io.circuits.export import SUFFIXES, as_logic, words_for_bits
 from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
 from jaxfourier.io.saved.regression import layout_fields, read_layout, read_summary
 from jaxfourier.io.tables.points import Layout
@@ -52,10 +53,10 @@ class Model:
 
 
 def save(path: str | os.PathLike[str], result: Result) -> None:
-    """Write a result, with its names, as versioned JSON that `load` opens.
+    """Write a result, with its names, as versioned JSON that `load` opens; or a tree as logic.
 
     Args:
-        path: The file, which is replaced whole or not at all.
+        path: The file, which is replaced whole or not at all. The ending `.v`, `.blif` or `.pla` asks for logic.
         result: One result of any learner, a `Polynomial` or a `DecisionTree`.
     """
     save_model(Path(path), Model(result))
@@ -66,6 +67,9 @@ def save_model(path: Path, model: Model) -> None:
     kind = next((name for name, kind in _KINDS.items() if type(result) is kind), None)
     if kind is None:
         raise ValueError(f"a {type(result).__name__} cannot be saved: save its polynomial or its tree")
+    if path.suffix.lower() in SUFFIXES:
+        write_atomically(path, _as_logic(path.suffix, model))
+        return
     fields: Fields = {"format": FORMAT, "version": VERSION, "kind": kind}
     coding = getattr(result, "_coding", None)
     layout = model.layout or (coding and Layout(coding))
@@ -78,10 +82,25 @@ def save_model(path: Path, model: Model) -> None:
             "capacity": len(hypothesis.sets),
             "slots": slots_by_size(hypothesis).tolist(),
         }
+    if isinstance(hypothesis, DecisionTree):
+        fields["ports"] = vars(hypothesis.ports)
     if isinstance(result, Fit):
         steps = int(result.steps)
         fields["history"] = {name: np.asarray(a)[:steps].tolist() for name, a in vars(result.history).items()}
     write_atomically(path, json.dumps(fields, allow_nan=False) + "\n")
+
+
+def _as_logic(suffix: str, model: Model) -> str:
+    result, tree = model.result, hypothesis_of(model.result)
+    if not isinstance(tree, DecisionTree):
+        raise ValueError(f"only a tree can be written as {suffix} logic: fit one with fit_tree, or save this as .json")
+    about = f"A tree with {tree.leaves:,} leaves"
+    if hasattr(result, "error"):
+        low, high = getattr(result, "error_interval", (result.error, result.error))
+        about += f". Its error is {result.error:.4f} ({'exact' if low == high else f'from {low:.4f} to {high:.4f}'})"
+    return as_logic(
+        suffix, [tree], [tree.ports.output], [about, *words_for_bits(tree, model.levels, model.label_levels)]
+    )
 
 
 def load_model(path: Path) -> Model:
@@ -119,8 +138,8 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """It knew that its answers were bits only where the command line had read them from a file."""
-    return fields | {"boolean": are_bits(fields["label_levels"] and _pair(fields["label_levels"]))}
+    """It knew that its answers were bits only where the command line had read them from a file, and had no ports."""
+    return fields | {"boolean": are_bits(fields["label_levels"] and _pair(fields["label_levels"])), "ports": {}}
 
 
 def _result(fields: Fields, layout: Layout | None) -> Result:
