@@ -59,22 +59,16 @@ def test_verilog_has_the_name_ports_and_buses_of_its_source(tmp_path):
     trees = [jf.optimal_tree(f, t=4).tree for f in functions.values()]
     text = as_logic(".v", trees, list(functions), [])
     (name, found), (_, expected) = (synthesize(each, ".v", tmp_path) for each in (text, SOURCE))
-    ports = [
-        [
-            (port, *map(wire.get, ["direction", "offset", "upto"]), len(wire["bits"]))
-            for port, wire in m["ports"].items()
-        ]
-        for m in (found, expected)
-    ]
-    assert name == "my.alu" and ports[0] == ports[1]
+    assert name == "my.alu" and list(found["ports"]) == list(expected["ports"])
+    for ours, theirs in zip(found["ports"].values(), expected["ports"].values(), strict=True):
+        assert ours | {"bits": len(ours["bits"])} == theirs | {"bits": len(theirs["bits"])}
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)
 def test_abc_proves_a_saved_tree_equal_to_its_source(tmp_path, suffix):
     source, logic = tmp_path / "source.blif", tmp_path / f"tree{suffix}"
-    source.write_text(
-        ".model mux\n.inputs d[0] d[1] 7 s[4]\n.outputs q[2]\n.names d[0] d[1] 7 q[2]\n1-0 1\n-11 1\n.end\n"
-    )
+    ports = ".model mux\n.inputs d[0] d[1] 7 s[4] reg[0] reg[1]\n.outputs q[2]\n"
+    source.write_text(ports + ".names d[0] reg[1] 7 q[2]\n1-0 1\n-11 1\n.end\n")
     jf.save(tmp_path / "tree.json", jf.fit_tree(jax.random.key(0), jf.load_oracle(source), t=4, eps=0.1))
     jf.save(logic, jf.load(tmp_path / "tree.json"))
     assert "Networks are equivalent" in abc(f"cec {source} {logic}")

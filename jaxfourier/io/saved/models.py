@@ -98,9 +98,8 @@ def _as_logic(suffix: str, model: Model) -> str:
     if hasattr(result, "error"):
         low, high = getattr(result, "error_interval", (result.error, result.error))
         about += f". Its error is {result.error:.4f} ({'exact' if low == high else f'from {low:.4f} to {high:.4f}'})"
-    return as_logic(
-        suffix, [tree], [tree.ports.output], [about, *words_for_bits(tree, model.levels, model.label_levels)]
-    )
+    comments = [about, *words_for_bits(tree, model.levels, model.label_levels)]
+    return as_logic(suffix, [tree], [tree.ports.output], comments)
 
 
 def load_model(path: Path) -> Model:
