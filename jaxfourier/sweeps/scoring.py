@@ -1,6 +1,7 @@
 """From a run's result to its row, with the errors that the learner does not measure itself."""
 
 import functools
+import threading
 from typing import Any
 
 import jax
@@ -8,6 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxfourier.core.asking import Asker
 from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.status import Status
@@ -16,18 +18,19 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import slots_in_use
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.noise import averaged, under_the_noise
-from jaxfourier.oracles.table import ReplicatedOracle, from_table
 from jaxfourier.search.coset import coset_points, whole_cube
-from jaxfourier.search.exact import batch_size, read_cube
+from jaxfourier.search.exact import batch_size
 from jaxfourier.stats.measuring import fresh_points, most_samples
 from jaxfourier.stats.rounding import classify
 from jaxfourier.sweeps.grid import Grid, oracle_for
 from jaxfourier.sweeps.results import NO_STEPS, Finished, blank_rows
-from jaxfourier.trees.optimal import optimal_tree
+from jaxfourier.trees.optimal import least_errors
 
 _FEWEST_CLEAN_SAMPLES = 1 << 14  # a standard error of at most 0.004, and all points up to n = 14
 _CLEAN_KEY = 0xC1EA  # a purpose that no learner has
-_TABLES_HELD = 64
+_LABELS_HELD = 1 << 25
+_GRAIN = 4096  # points in one call of an oracle
+Function = tuple[str, int]  # a target, and the seed that made it
 Numbers = dict[str, Any]
 
 
@@ -76,13 +79,20 @@ def _predictions(result: Any, points: Points) -> Array:
     )
 
 
+_compiled_predictions = jax.jit(_predictions)
+
+
 class Scorer:
-    """Makes rows on the host. With `exact`, runs on one function share its table and its best tree."""
+    """Makes rows on the host. With `exact`, runs on one function share its table, which is solved once for all t."""
 
     def __init__(self, grid: Grid) -> None:
-        self._grid, self._epss = grid, np.array([setting.eps for setting in grid.settings], np.float32)
-        self._tables = functools.lru_cache(_TABLES_HELD)(self._read_tables)
-        self._opt = functools.cache(self._solve)
+        self._grid = grid
+        self._epss = np.array([setting.eps for setting in grid.settings], np.float32)
+        self._most_leaves = int(max(setting.t for setting in grid.settings))
+        held = _LABELS_HELD >> max(setting.n for setting in grid.settings)
+        self._tables = functools.lru_cache(held)(self._read_tables)
+        self._opts: dict[Function, np.ndarray] = {}  # for each number of leaves
+        self._solving = threading.Lock()
 
     def finished(self, runs: np.ndarray, numbers: Numbers, results: list[Any]) -> Finished:
         rows = blank_rows(*self._grid.locate(runs))
@@ -92,25 +102,35 @@ class Scorer:
             rows["proved"] = rows["error_high"] - rows["lower_bound"] <= self._epss[rows["setting"]]
         sound = rows["status"] != Status.BAD_ORACLE
         rows["proved"] &= sound
-        for index in np.flatnonzero(sound & self._grid.exact):
-            self._add_exact(rows[index], results[index])
+        if self._grid.exact:
+            self._add_exact([(rows[index], results[index]) for index in np.flatnonzero(sound)])
         return Finished(runs, rows, results if self._grid.keep else ())
 
-    def _add_exact(self, row: np.void, result: Any) -> None:
-        setting = self._grid.settings[row["setting"]]
-        function = setting.target, 0 if isinstance(self._grid.targets[setting.target], Oracle) else int(row["seed"])
-        guesses = np.asarray(_predictions(result, coset_points(whole_cube(setting.n), 0, 1 << setting.n)), float)
-        for name, means in zip(("exact_error", "clean_error"), self._tables(*function), strict=False):
-            row[name] = (1 - guesses * means).mean() / 2
-        row["opt"] = self._opt(*function, int(setting.t))
+    def _add_exact(self, runs: list[tuple[np.void, Any]]) -> None:
+        functions = [self._function(row) for row, _ in runs]
+        with self._solving:
+            new = [function for function in dict.fromkeys(functions) if function not in self._opts]
+            curves = least_errors([self._tables(*function)[0] for function in new], self._most_leaves)
+            self._opts.update(zip(new, curves, strict=True))
+        for (row, result), function in zip(runs, functions, strict=True):
+            setting = self._grid.settings[row["setting"]]
+            guesses = np.asarray(_compiled_predictions(result, _whole_cube(setting.n)), float)
+            for name, means in zip(("exact_error", "clean_error"), self._tables(*function), strict=False):
+                row[name] = (1 - guesses * means).mean() / 2
+            row["opt"] = self._opts[function][: int(setting.t)][-1]
+
+    def _function(self, row: np.void) -> Function:
+        name = self._grid.settings[row["setting"]].target
+        return name, 0 if isinstance(self._grid.targets[name], Oracle) else int(row["seed"])
 
     def _read_tables(self, name: str, seed: int) -> list[np.ndarray]:
         """The mean labels, and then those under the noise, if there is any."""
         key = jax.random.key(seed)
         oracle = oracle_for(self._grid.targets[name], key)
-        return [np.asarray(read_cube(key, averaged(f), 1.0).table) for f in (oracle, under_the_noise(oracle)) if f]
+        askers = [Asker(key, averaged(f), 1.0) for f in (oracle, under_the_noise(oracle)) if f]
+        return [np.asarray(asker.ask(_whole_cube(oracle.n), grain=min(1 << oracle.n, _GRAIN))) for asker in askers]
 
-    def _solve(self, name: str, seed: int, t: int) -> float:
-        means = self._tables(name, seed)[0]
-        table = from_table(means)
-        return float(optimal_tree(table if (np.abs(means) == 1).all() else ReplicatedOracle(table), t=t).error)
+
+@functools.lru_cache(maxsize=4)
+def _whole_cube(n: int) -> Points:
+    return jax.device_get(coset_points(whole_cube(n), 0, 1 << n))

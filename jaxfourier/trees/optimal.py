@@ -1,5 +1,8 @@
 """`optimal_tree`: the exact best tree, from every point."""
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -7,7 +10,9 @@ import numpy as np
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.status import Status
+from jaxfourier.core.watching import watcher
 from jaxfourier.kernels.bits import WORD
+from jaxfourier.kernels.subcubes import least_mistakes
 from jaxfourier.kernels.subcubes.layers import cost
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.trees.asking import USUAL_BATCH, Sampler, check_problem, every_point, variables_read
@@ -76,13 +81,34 @@ def exact_fit(sampler: Sampler, oracle: Oracle, t: int, spent: int = 0) -> TreeF
     """The best tree, from a `table_sampler`. `spent` counts the queries before."""
     means, kept = without_idle_variables(sampler.label(every_point(sampler.k)))
     sampler.confirm()
-    minus = (1 - means.astype(float)) / 2 if oracle.random else (means < 0).astype(np.uint8)
-    best = BestTrees(np.stack([1 - minus, minus]), t)
+    best = BestTrees(label_weights(means), t)
     tree = as_decision_tree(renamed(best.tree(t), sampler.variables[kept]), oracle)
     opt = best.mistakes[-1] / len(means)
     error, bound = jnp.asarray(np.float32(opt)), float32_below(opt - _REPLICATE_ROUNDING * oracle.random)
     ending = jnp.int32(Status.CONVERGED), bound, jnp.asarray(np.True_)
     return TreeFit(tree, error, (error, error), QueryCount.of(spent + sampler.queries), *ending)
+
+
+def least_errors(tables: Sequence[np.ndarray], t: int) -> list[np.ndarray]:
+    """For each table of mean labels, opt_1, opt_2, ... up to opt_t, or until a tree can tell all points apart."""
+    alike: dict[tuple[int, np.dtype], dict[int, np.ndarray]] = defaultdict(dict)
+    for number, table in enumerate(tables):
+        weights = label_weights(without_idle_variables(table)[0])
+        alike[weights.shape[1], weights.dtype][number] = weights
+    errors: dict[int, np.ndarray] = {}
+    for (points, _), group in alike.items():
+        numbers, size = list(group), 1 + _SUMS_IN_PASSING // cost(points.bit_length() - 1, t).sums
+        for some in (numbers[first : first + size] for first in range(0, len(numbers), size)):
+            watcher().on_step("finding the best trees")
+            mistakes = least_mistakes(np.stack([group[number] for number in some], axis=2), t)
+            errors.update(zip(some, mistakes.T / points, strict=True))
+    return [errors[number] for number in range(len(tables))]
+
+
+def label_weights(means: np.ndarray) -> np.ndarray:
+    """Each point's chance of the label +1, and of -1. They are whole numbers where the labels are fixed."""
+    minus = (means < 0).astype(np.uint8) if (np.abs(means) == 1).all() else (1 - means.astype(float)) / 2
+    return np.stack([1 - minus, minus])
 
 
 def without_idle_variables(table: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -4,6 +4,7 @@ import optax
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.trees import optimal
 from tests import brute
 from tests.sweeps.small import TABLE, F, counted, noisy_tree, sweep
 
@@ -158,3 +159,16 @@ def test_bad_arguments_are_refused_before_anything_is_written(tmp_path, options,
     with pytest.raises(ValueError, match=cause):
         sweep(out=tmp_path / "new", **options)
     assert not (tmp_path / "new").exists()
+
+
+def test_each_table_is_solved_once_for_all_its_sizes(monkeypatch):
+    def target(key):
+        return jf.from_table(jax.random.rademacher(key, (16,)))
+
+    solved, solve = [], optimal.least_mistakes
+    monkeypatch.setattr(optimal, "least_mistakes", lambda w, t: solved.append(w.shape[2]) or solve(w, t))
+    records = jf.sweep(target, seeds=range(5), t=[1, 3, 40], eps=0.1, learner="tree", exact=True).to_records()
+    for record in records:
+        table = np.asarray(target(jax.random.key(record["seed"]))(brute.cube(4)))
+        assert record["opt"] == record["exact_error"] == brute.best_tree_error(table, min(int(record["t"]), 16))
+    assert sum(solved) == 5
