@@ -8,7 +8,7 @@ QUICK_COMPILING := OPENBLAS_NUM_THREADS=1 \
 	XLA_FLAGS="--xla_backend_optimization_level=1 --xla_disable_hlo_passes=while-loop-invariant-code-motion"
 PYTEST := $(QUICK_COMPILING) $(BIN)/pytest -q -n 2 --dist loadfile
 
-.PHONY: demo test lint suite slow plain sanitized floors bench gpu-check h100-kernels h100-model
+.PHONY: demo test lint suite slow plain sanitized cuda floors bench gpu-check h100
 
 demo: $(VENV)/.base
 	@$(BIN)/jaxfourier demo
@@ -37,6 +37,10 @@ sanitized: $(VENV)/.dev
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0 $(BIN)/python -m tests.kernels.sanitized $(VENV)/asan
 
+# The CUDA kernels with no card: compiled for real cards, run on the CPU under sanitizers, and launched from whole runs.
+cuda: $(VENV)/.dev $(VENV)/.nvrtc
+	JAX_PLATFORMS=cpu $(PYTEST) -m cuda tests/cuda
+
 # The suite on the lowest version of everything that pyproject.toml states one for.
 # Those use what their own, newer, dependencies have since deprecated.
 floors:
@@ -55,8 +59,8 @@ gpu-check:
 		{ echo 'It needs this package first: $(GPU_PYTHON) -m pip install ".[cuda]"'; exit 1; }
 	@$(GPU_PYTHON) -m experiments.benchmarks.gpu_check
 
-# These compile for an H100 without one. The CUDA plugin (400 MB) stays apart, so that nothing else loads it.
-h100-kernels h100-model: $(VENV)/.h100
+# This compiles a sweep for an H100 without one. The CUDA plugin (400 MB) stays apart, so that nothing else loads it.
+h100: $(VENV)/.h100 $(VENV)/.nvrtc
 	JAX_PLATFORMS=cpu JAX_ENABLE_COMPILATION_CACHE=false PYTHONPATH=$(VENV)/h100 $(BIN)/python -m experiments.benchmarks $@
 
 $(BIN)/python:
@@ -70,6 +74,10 @@ $(VENV)/.base: $(PACKAGE) | $(BIN)/python
 $(VENV)/.dev $(VENV)/.bench: $(VENV)/.%: $(PACKAGE) | $(BIN)/python
 	CXXFLAGS="$(CXXFLAGS) -Werror" $(INSTALL) --editable ".[$*]"
 	@touch $(VENV)/.base $@
+
+$(VENV)/.nvrtc: | $(BIN)/python
+	$(INSTALL) "nvidia-cuda-nvrtc>=13,<14"
+	@touch $@
 
 $(VENV)/.h100: $(VENV)/.base
 	version=$$($(BIN)/python -c "import jaxlib; print(jaxlib.__version__)"); \

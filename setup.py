@@ -1,6 +1,7 @@
 """Builds the native kernels. Where that fails, as without a compiler, the package installs and uses plain JAX."""
 
 import os
+import sys
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,6 +15,7 @@ native = Extension(
     [(SOURCES / "handlers.cc").as_posix()],
     depends=sorted(header.as_posix() for header in SOURCES.glob("*.h")),
     extra_compile_args=[*FLAGS.split(), "-isystem", str(files("jaxlib") / "include")],
+    libraries=["dl"] if sys.platform == "linux" else [],  # apart from the C library before glibc 2.34
     optional="-Werror" not in os.environ.get("CXXFLAGS", "").split(),  # whoever asks for errors wants to see them
     py_limited_api=True,  # it is loaded with ctypes, and uses nothing of Python's
 )

@@ -6,9 +6,7 @@ from pathlib import Path
 import jax
 
 from experiments.benchmarks import (
-    accelerator,
     circuits,
-    h100,
     kernels,
     learning,
     model,
@@ -24,7 +22,7 @@ from experiments.tables import show
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
 _NEED_DATA += "tuned-boosting", "real-tables", "table-trees", "proofs", "circuit-certificates", "tree-proofs"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
-_NEED_PACKAGES |= dict.fromkeys(["h100-kernels", "h100-model"], ("jax_cuda13_plugin",))
+_NEED_PACKAGES["h100"] = ("jax_cuda13_plugin",)
 
 
 def main() -> None:
@@ -46,6 +44,8 @@ def main() -> None:
         "proofs": proofs.proofs(options.seeds, options.data),
         "proof-cart": proofs.proof_against_cart(options.seeds),
         "all-targets": circuits.all_targets(options.data),
+        "wide-function": learning.wide_function(),
+        "deep-circuit": circuits.deep(),
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
         "sparse-sweep": sweeps.sparse_against_loop(),
@@ -70,10 +70,8 @@ def main() -> None:
         "large-table": real_values.large_table(),
         "review": real_values.review(options.seeds),
     }
-    if jax.default_backend() != "cpu":
-        sections |= {"copy": accelerator.transform_against_copy(), "throughput": accelerator.throughput()}
-    else:
-        sections |= {"h100-kernels": h100.compile_kernels(), "h100-model": model.against_marks()}
+    if jax.default_backend() == "cpu":
+        sections["h100"] = model.against_marks()
     if unknown := set(options.sections) - set(sections):
         parser.error(f"no section {unknown.pop()!r}: choose from {', '.join(sections)}")
     print(f"JAX {jax.__version__} on {jax.devices()[0].device_kind}, with {os.cpu_count()} CPU cores")

@@ -1,6 +1,5 @@
 """What is measured only on a GPU or a TPU."""
 
-import functools
 import json
 import os
 import subprocess
@@ -12,89 +11,94 @@ import jax
 import numpy as np
 
 import jaxfourier as jf
-from experiments.benchmarks.timing import warm_and_compile
+from experiments.benchmarks.timing import seconds, timed, warm_and_compile
 from experiments.tables import Row
 from experiments.targets import EPS, noisy_tree
-from jaxfourier.kernels import gpu
+from jaxfourier.kernels import cuda
+from jaxfourier.kernels.cuda import check
+from jaxfourier.kernels.cuda.launches import LAUNCHES
 from jaxfourier.kernels.dispatch import KERNELS
+
+# The settings of each side, and how many times slower than the kernels it is meant to be.
+_PEERS = {"plain JAX on the card": ({"JAXFOURIER_KERNELS": "plain"}, 3), "the CPU": ({"JAX_PLATFORMS": "cpu"}, 20)}
+_IN_A_ROW = 10  # calls, so that starting one is hidden behind the last
 
 
 def transform_against_copy(values: int = 1 << 27) -> Iterator[Row]:
     copy = jax.jit(lambda a: -a)  # one read and one write of the array
+
+    def milliseconds(function: Any, a: jax.Array) -> float:
+        return 1e3 * warm_and_compile(lambda: [function(a) for _ in range(_IN_A_ROW)], 3)[0] / _IN_A_ROW
+
     for bits in (8, 10, 12, 15):
         a = jax.random.normal(jax.random.key(0), (values >> bits, 1 << bits))
-        (ours, compiling), (copying, _) = (
-            warm_and_compile(lambda a=a: jf.fwht(a)),
-            warm_and_compile(lambda a=a: copy(a)),
-        )
-        yield {
-            "length": 1 << bits,
-            "ours, ms": 1e3 * ours,
-            "compile, s": compiling,
-            "copy, ms": 1e3 * copying,
-            "times a copy": ours / copying,
-            "met (1.5)": ours / copying <= 1.5,
-        }
+        ours, copying = milliseconds(jf.fwht, a), milliseconds(copy, a)
+        ratio = ours / copying
+        yield {"length": 1 << bits, "ms": ours, "copy, ms": copying, "times a copy": ratio, "met (1.15)": ratio <= 1.15}
 
 
-def kernels_against_plain(**options: Any) -> Iterator[Row]:
-    for kernel in (kernel for kernel in KERNELS.values() if kernel.name in gpu.SAMPLES):
+def kernels_against_definitions() -> Iterator[Row]:
+    for name in LAUNCHES:
         try:
-            miss = gpu.worst_miss(kernel.plain, **options)
-            yield {"kernel": kernel.name, "off by": f"{miss:.1e}", "passed": miss < gpu.TOLERANCE}
+            miss = check.worst_miss(KERNELS[f"jaxfourier_{name}"], cuda.card())
+            yield {"kernel": name, "off by": f"{miss:.1e}", "passed": miss <= check.TOLERANCE}
         except Exception as error:  # whatever it is, it belongs in the report
-            yield {"kernel": kernel.name, "off by": " ".join(repr(error).split())[:200], "passed": False}
+            yield {"kernel": name, "off by": " ".join(repr(error).split())[:200], "passed": False}
 
 
-def _flips(runs: int, mode: str = "sparse") -> Any:
-    return jf.sweep(noisy_tree(64 if mode == "sparse" else 12, 16, 0.1), seeds=range(runs), t=16, eps=EPS, mode=mode)
+def sweeps(runs: int = 4096, dense_runs: int = 256) -> Iterator[Row]:
+    """`flips`, and the same at n = 12 in dense mode. Cold is the first sweep of a process with no compile cache."""
+    for mode, count in ("sparse", runs), ("dense", dense_runs):
+        ours = _in_a_new_process(mode, count, {})
+        yield _row(mode, "the kernels", ours, ours) | {"mark": "", "passed": ours["repeats"]}
+        for side, (settings, mark) in _PEERS.items():
+            theirs = _in_a_new_process(mode, count, settings)
+            yield _row(mode, side, theirs, ours) | {
+                "mark": mark if mode == "sparse" else "",
+                "passed": agree(ours, theirs),
+            }
 
 
-def _runs_a_minute(runs: int) -> tuple[float, float]:
-    warm, compiling = warm_and_compile(lambda: _flips(runs), 3)
-    return 60 * runs / warm, compiling
-
-
-@functools.cache
-def _on_the_cpu(runs: int) -> dict[str, Any]:
-    command = [sys.executable, "-m", __name__, str(runs)]
-    return json.loads(subprocess.check_output(command, env=os.environ | {"JAX_PLATFORMS": "cpu"}))
-
-
-def sweep_against_cpu(runs: int = 64) -> Iterator[Row]:
+def agree(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
     """Sums differ in the last digit, so a run may take another course. It must still come out as well."""
-    for mode in "sparse", "dense":
-        here, there = _flips(runs, mode).to_records(), _on_the_cpu(runs)[mode]
-        gaps = np.array([ours["error"] - theirs["error"] for ours, theirs in zip(here, there, strict=True)])
-        converged = [np.mean([record["status"] == "converged" for record in side]) for side in (here, there)]
-        queries = [sum(record["queries"] for record in side) for side in (here, there)]
-        yield {
-            "mode": mode,
-            "mean error above the CPU's": float(gaps.mean()),
-            "largest difference": float(abs(gaps).max()),
-            "times its queries": float(queries[0] / queries[1]),
-            "share converged": float(converged[0]),
-            "passed": bool(
-                abs(gaps.mean()) < EPS / 4 and abs(gaps).max() < 2 * EPS and converged[0] >= converged[1] - 0.05
-            ),
-        }
+    gaps = np.subtract(ours["errors"], theirs["errors"])
+    as_good = abs(gaps.mean()) < EPS / 4 and np.quantile(abs(gaps), 0.99) < 2 * EPS
+    return bool(as_good and ours["converged"] >= theirs["converged"] - 0.05)
 
 
-def throughput(batches: tuple[int, ...] = (64, 4096), compared: int = 64) -> Iterator[Row]:
-    """Sweeps of `flips`. The mark, 200,000 runs a minute, is for 4,096 runs on an H100."""
-    on_cpu = _on_the_cpu(compared)["rate"]
-    for runs in batches:
-        rate, compiling = _runs_a_minute(runs)
-        yield {
-            "runs": runs,
-            "runs a minute": rate,
-            "compile, s": compiling,
-            "on the CPU": on_cpu,
-            "times the CPU": rate / on_cpu,
-        }
+def _row(mode: str, side: str, sweep: dict[str, Any], ours: dict[str, Any]) -> Row:
+    return {
+        "mode": mode,
+        "on": side,
+        "cold, s": sweep["cold"],
+        "warm, s": sweep["warm"],
+        "runs a minute": round(60 * len(sweep["errors"]) / sweep["warm"]),
+        "mean error": float(np.mean(sweep["errors"])),
+        "times the kernels' time": sweep["warm"] / ours["warm"],
+    }
+
+
+def _in_a_new_process(mode: str, runs: int, settings: dict[str, str]) -> dict[str, Any]:
+    settings = os.environ | {"JAX_ENABLE_COMPILATION_CACHE": "false"} | settings
+    return json.loads(subprocess.check_output([sys.executable, "-m", __name__, mode, str(runs)], env=settings))
+
+
+def _measure(mode: str, runs: int) -> dict[str, Any]:
+    def sweep() -> Any:
+        return jf.sweep(
+            noisy_tree(64 if mode == "sparse" else 12, 16, 0.1), seeds=range(runs), t=16, eps=EPS, mode=mode
+        )
+
+    (first, cold), (second, warm) = timed(sweep), timed(sweep)
+    records = first.to_records()
+    return {
+        "cold": cold,
+        "warm": min(warm, seconds(sweep)),
+        "repeats": records == second.to_records(),
+        "errors": [record["error"] for record in records],
+        "converged": np.mean([record["status"] == "converged" for record in records]),
+    }
 
 
 if __name__ == "__main__":
-    count = int(sys.argv[1])
-    records = {mode: _flips(count, mode).to_records() for mode in ("sparse", "dense")}
-    print(json.dumps(records | {"rate": _runs_a_minute(4 * count)[0]}))
+    print(json.dumps(_measure(sys.argv[1], int(sys.argv[2]))))

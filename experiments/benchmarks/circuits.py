@@ -1,4 +1,4 @@
-"""Every output of a circuit, beside one."""
+"""What a circuit costs: every output beside one, and a deep one beside a shallow one."""
 
 import json
 import os
@@ -9,8 +9,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from experiments.benchmarks.timing import timed
+import jax
+import numpy as np
+
+import jaxfourier as jf
+from experiments.benchmarks.timing import timed, warm_and_compile
 from experiments.tables import Row
+from experiments.targets import EPS
+from jaxfourier.oracles.circuit import Circuit
 
 _ONE = "73"
 
@@ -36,3 +42,20 @@ def all_targets(data: Path) -> Iterator[Row]:
             "ratio": every / one,
             "met (4)": every <= 4 * one,
         }
+
+
+def _chain(gates: int, n: int = 64) -> Circuit:
+    """Each gate reads the one before it, so none can share a step with another."""
+    rng = np.random.default_rng(0)
+    before = np.append(2, 2 * (1 + n + np.arange(gates - 1))) + 1
+    inputs = 2 * (1 + rng.integers(n, size=gates)) + rng.integers(2, size=gates)
+    return Circuit(n, np.column_stack([before, inputs]), (2 * (n + gates),), None, (None,))
+
+
+def deep() -> Iterator[Row]:
+    """`learn` on a chain of gates, with the making of its oracle, and without start-up."""
+    short, long = (
+        warm_and_compile(lambda c=c: jf.agnostic_learn(jax.random.key(0), c.oracle(0), t=16, eps=EPS), 5)[0]
+        for c in (_chain(10_000), _chain(100_000))
+    )
+    yield {"10,000 gates, s": short, "100,000, s": long, "ratio": long / short, "met (10)": long <= 10 * short}

@@ -1,6 +1,7 @@
 """`make gpu-check`: do the kernels and sweeps work on this GPU, and how fast? It writes a report to send to us."""
 
 import io
+import os
 import sys
 import warnings
 from collections.abc import Iterable, Mapping
@@ -12,7 +13,7 @@ import jax
 from experiments.benchmarks import accelerator
 from experiments.tables import Row, show
 from jaxfourier.io.atomic import write_atomically
-from jaxfourier.kernels import dispatch, gpu
+from jaxfourier.kernels import cuda, dispatch
 from jaxfourier.sweeps.workers import usable_cores
 
 
@@ -39,16 +40,16 @@ def write_report(path: Path, sections: Mapping[str, Iterable[Row]]) -> bool:
 
 
 def main() -> None:
-    if not gpu.is_default():
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # the sweeps run in processes of their own, on the same card
+    if not cuda.devices():
         sys.exit(
             f"There is no NVIDIA GPU to check: JAX sees only {jax.devices()[0].device_kind}. "
             f'If the machine has one, install JAX for it with: {sys.executable} -m pip install ".[cuda]"'
         )
     sections = {
-        "Kernels against their definitions": accelerator.kernels_against_plain(),
-        "Sweeps against the CPU's": accelerator.sweep_against_cpu(),
+        "Kernels against their definitions": accelerator.kernels_against_definitions(),
         "The transform against a copy": accelerator.transform_against_copy(),
-        "Runs a minute": accelerator.throughput(),
+        "Sweeps, against plain JAX and this machine's CPU": accelerator.sweeps(),
     }
     sys.exit(not write_report(Path("results/gpu-check.md"), sections))
 

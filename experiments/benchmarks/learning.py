@@ -116,3 +116,21 @@ def scaling(seeds: int) -> Iterator[Row]:
             "time ratio": elapsed / base[0],
             "memory ratio": megabytes / base[1],
         }
+
+
+def _called(x: jax.Array, oracle: jf.Oracle) -> jax.Array:
+    return oracle(x)
+
+
+def wide_function(seeds: int = 8) -> Iterator[Row]:
+    """`wide` beside `flips`, each behind `from_jax`, and so handed its points as an array of floats."""
+
+    def warm(name: str) -> float:
+        oracles = [PLANTED[name].draw(seed)[1] for seed in range(seeds)]
+        functions = [jf.from_jax(_called, f.n, params=f) for f in oracles]
+        return warm_and_compile(lambda: [jf.agnostic_learn(jax.random.key(0), f, t=16, eps=EPS) for f in functions], 3)[
+            0
+        ]
+
+    narrow, wide = warm("flips") / seeds, warm("wide") / seeds
+    yield {"flips, ms": 1e3 * narrow, "wide, ms": 1e3 * wide, "ratio": wide / narrow, "met (4)": wide <= 4 * narrow}

@@ -45,22 +45,29 @@ class BadLabel(ValueError):
 
 
 def answer(
-    grain: int, oracle: Source, points: Any, count: Array, key: Array, call: Array, bound: Bound
+    grain: int, oracle: Source, points: Any, count: Array | int, key: Array, call: Array, bound: Bound
 ) -> tuple[Float[Array, " batch"], Int32[Array, ""]]:
     """The labels of the first `count` points, then zeros; and the place of the first bad one, or ALL_GOOD.
 
     The oracle sees `grain` points at a time, so it is compiled once and is never asked a point that is not counted.
+    A `count` that is a Python integer must be all the points, which then need no loop.
     """
     key = jax.random.fold_in(own_key(key, 0), call) if oracle.random else key
 
-    def ask_part(part: Array, labels: Array) -> Array:
+    def label_part(part: Array) -> Array:
         start = part * grain
         words = jax.lax.dynamic_slice(points.words, (jnp.int32(0), start // _WORD), (oracle.n, -(-grain // _WORD)))
         some = replace(points, words=words >> (start % _WORD).astype(jnp.uint32), count=grain)
-        values = oracle.label(some, jax.random.fold_in(key, part) if oracle.random else None)
-        return jax.lax.dynamic_update_slice_in_dim(labels, values, start, 0)
+        return oracle.label(some, jax.random.fold_in(key, part) if oracle.random else None)
 
-    labels = jax.lax.fori_loop(jnp.int32(0), count // grain, ask_part, jnp.zeros(points.count, jnp.float32))
+    def ask_part(part: Array, labels: Array) -> Array:
+        return jax.lax.dynamic_update_slice_in_dim(labels, label_part(part), part * grain, 0)
+
+    if isinstance(count, int):
+        parts = jnp.arange(count // grain, dtype=jnp.int32)
+        labels = label_part(jnp.int32(0)) if count == grain else jax.vmap(label_part)(parts).ravel()
+    else:
+        labels = jax.lax.fori_loop(jnp.int32(0), count // grain, ask_part, jnp.zeros(points.count, jnp.float32))
     places = jnp.arange(points.count, dtype=jnp.int32)
     place = jnp.where(is_allowed(labels, bound), points.count, places).min()
     return labels, jnp.where(place < count, place, ALL_GOOD)

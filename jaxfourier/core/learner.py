@@ -56,6 +56,7 @@ class Phase:
     tell: Callable[[Any, Any, Any, Batch], Any] | None = None
     into: str = ""
     repeats: bool = False  # often, with no queries between
+    in_place: bool = False  # `tell` writes a small part of a large array, and nothing for an empty batch
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -50,5 +50,12 @@ class Tuning:
     buckets_per_set: int = 8  # in a follow-up probe, so that seven sets in eight are alone
     buckets_per_noise: int = 32  # times the noise over a set's energy: its bucket then stands above the ceiling
 
+    def guesses_kept(self, capacity: int) -> int:
+        """The most sets that one growth adds to a polynomial with so many slots."""
+        return max(capacity // 4, min(capacity, 64))
+
+    def detour_terms_for(self, capacity: int, n: int) -> int:
+        return min(self.detour_terms, capacity, max(self.detour_guesses // (self.junta * n), 1))
+
 
 TUNING = Tuning()

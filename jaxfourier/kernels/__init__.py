@@ -1,4 +1,4 @@
-"""The hot operations. `plain.py` defines each one; `cpp/` has it for a CPU, and `pallas/` for an NVIDIA GPU."""
+"""The hot operations. `plain.py` defines each one; `cpp/` has it for a CPU, and `cuda/` for an NVIDIA GPU."""
 
 from typing import Any
 
@@ -8,8 +8,7 @@ from jax import ShapeDtypeStruct as Result
 from jaxfourier.kernels import plain
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.kernels.dispatch import Kernel, Transform
-
-COSETS = 4  # in a pool. Fewer would confuse sets that share a bucket; more would blur the heavy buckets
+from jaxfourier.kernels.plain import COSETS
 
 
 def _floats(*shape: int) -> Any:
@@ -29,4 +28,5 @@ xor_rows = Kernel(plain.xor_rows, lambda sets, _, rows, **__: Result((sets.shape
 evaluate = Kernel(plain.evaluate, lambda sets, live, rows, _: _floats(rows.shape[1] * WORD))
 correlate = Kernel(plain.correlate, lambda sets, *_: _floats(sets.shape[0]))
 project = Kernel(plain.project, lambda c, _: _floats(*c.shape))
+simulate = Kernel(plain.simulate, lambda *arrays, **_: Result(arrays[2].shape[1:], jnp.uint32), attributes=("wires",))
 leaves_reached = Kernel(plain.leaves_reached, lambda *_, count: Result((count,), jnp.int32))

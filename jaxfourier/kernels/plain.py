@@ -6,7 +6,7 @@ Loops have traced lengths, so that a run pays for the terms and points that are 
 import functools
 import math
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -17,6 +17,9 @@ from jaxfourier.core.sizes import power_below
 from jaxfourier.kernels.bits import TOP_BIT, WORD, in_blocks, parity, signs, spread, unpack, xor_reduce
 
 HIGHEST = jax.lax.Precision.HIGHEST  # the default rounds to TF32 on a GPU and to bfloat16 on a TPU
+ROUNDING = 2e-6  # of a float32 mean or coefficient of values up to 1: an ulp for each level of the sum, and to spare
+COSETS = 4  # in a pool. Fewer would confuse sets that share a bucket; more would blur the heavy buckets
+PEAKS = 16  # buckets of a pool that are decoded together
 _FACTOR_BITS = 4  # of one Hadamard block; larger ones do more arithmetic, and smaller ones more passes
 _CACHED = 1 << 18  # values that stay in a CPU's cache
 _SETS_PER_BLOCK, _WORDS_PER_BLOCK = 128, 64  # so many characters make _CACHED values
@@ -127,11 +130,9 @@ def correlate(sets: Sets, live: Count, rows: Rows, values: Float[Array, " points
     return jnp.where(jnp.arange(len(sets)) < live, sums, 0)
 
 
-def leaves_reached(
-    variable: Array, first_child: Array, rows: Rows, count: int, first: Any = 0
-) -> Int32[Array, " count"]:
+def leaves_reached(variable: Array, first_child: Array, rows: Rows, count: int) -> Int32[Array, " count"]:
     """For each of `count` points, its leaf of a tree. A leaf's variable is negative, and a 1 takes the next child."""
-    point = jnp.minimum(first + jax.lax.iota(jnp.int32, count), max(rows.shape[1] * WORD - 1, 0))
+    point = jax.lax.iota(jnp.int32, count)
 
     def descend(node: Array) -> Array:
         read = variable[node]
@@ -139,6 +140,27 @@ def leaves_reached(
         return jnp.where(read < 0, node, first_child[node] + bit.astype(jnp.int32))
 
     return jax.lax.while_loop(lambda node: variable[node].max(initial=-1) >= 0, descend, jnp.zeros(count, jnp.int32))
+
+
+def simulate(
+    gates: Int32[Array, "gates 3"], starts: Array, rows: Rows, steps: Count, output: Array, wires: int, width: int
+) -> UInt32[Array, " words"]:
+    """The literal `output` of an and-inverter circuit. A gate is two literals, and the wire that it writes.
+
+    Step s is the gates from `starts[s]` to `starts[s + 1]`: at most `width`, of which none reads what another writes.
+    """
+
+    def read(values: Array, literals: Array) -> Array:
+        return values.at[literals >> 1].get(mode="clip") ^ spread(literals & 1 == 1)[..., None]
+
+    def take_step(step: Array, values: Array) -> Array:
+        places = starts[step] + jnp.arange(width, dtype=jnp.int32)
+        left, right, written = gates.at[places].get(mode="clip").T
+        written = jnp.where(places < starts[step + 1], written, wires)
+        return values.at[written].set(read(values, left) & read(values, right), mode="drop")
+
+    values = jnp.pad(rows, [(1, wires - 1 - len(rows)), (0, 0)])
+    return read(jax.lax.fori_loop(jnp.int32(0), steps, take_step, values), output)
 
 
 def largest(values: Float[Array, "... length"], live: Count, count: int) -> tuple[Array, Array]:

@@ -59,8 +59,8 @@ class Dense(Method):
         return from_spectrum(state.own.best)
 
     def rate(self, state: State) -> tuple[Array, Array, Array]:
-        means = state.answers / self.passes
-        return *best_threshold(tally(fwht(state.own.best), means), len(means)), state.own.best_loss
+        sums = tally(fwht(state.own.best), state.answers)  # of whole numbers, so the order of adding cannot matter
+        return *best_threshold(sums / self.passes, len(state.answers)), state.own.best_loss
 
     def _fit(self, state: State, budget: Budget) -> tuple[State, Request]:
         goal, own = state.goal, state.own
@@ -80,4 +80,7 @@ class Dense(Method):
         state = self.note(state, budget, bounds.loss, count_nonzero(iterate.coefficients))
         return state, jnp.where(done | (state.steps == self.step_limit), self.request("round"), self.request("fit"))
 
-    phases: ClassVar = {"fit": Phase(_fit, cube_points, add_to_table, "answers", repeats=True), **Method.ending}
+    phases: ClassVar = {
+        "fit": Phase(_fit, cube_points, add_to_table, "answers", repeats=True, in_place=True),
+        **Method.ending,
+    }

@@ -160,7 +160,7 @@ class Proving(Method):
 
 
 _BOUNDING = {
-    "coset": Phase(Proving._begin_solving, Proving._coset_points, Proving._add_labels, "proof"),
+    "coset": Phase(Proving._begin_solving, Proving._coset_points, Proving._add_labels, "proof", in_place=True),
     "solve": Phase(Proving._solve, repeats=True),
     "bound": Phase(Proving._bound),
 }

@@ -4,41 +4,35 @@ A step is `P <- proj(P - eta * g)` on the sets held, then growth, which takes th
 the gradient `clip((P - y) / w, -1, 1)` of the Huber loss of width w, which becomes `sgn(P - y)` as w shrinks.
 """
 
-import functools
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self
+from typing import ClassVar, Self
 
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 from jaxtyping import Array, Int32, UInt32
 
-from jaxfourier import kernels
 from jaxfourier.core.learner import Batch, Budget, Phase, Request
 from jaxfourier.core.pytree import laid_into, pytree
 from jaxfourier.core.sizes import power_below
 from jaxfourier.core.status import Status
-from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
-from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest, zero
-from jaxfourier.fourier.projection import projected_step
+from jaxfourier.fourier.polynomial import Polynomial, zero
 from jaxfourier.fourier.sets import Sets
-from jaxfourier.kernels import COSETS, Kernel
+from jaxfourier.kernels import COSETS
 from jaxfourier.kernels.bits import WORD, scramble
-from jaxfourier.kernels.plain import Hashes, fold_tiles, huber_gradient
+from jaxfourier.kernels.plain import PEAKS, huber_gradient
 from jaxfourier.learners import policy
 from jaxfourier.learners.method import Goal, Method, State, two_keys
 from jaxfourier.learners.policy import Action, Findings, Memory
 from jaxfourier.search.coset import hash_sets, without_repeats
 from jaxfourier.search.decoding import Decoder, Moved, Peaks, Reading
-from jaxfourier.search.growth import grow
-from jaxfourier.search.pool import Pool, Spectra
-from jaxfourier.stats.rounding import THRESHOLDS, best_threshold, tally
+from jaxfourier.search.improving import Figures, improve
+from jaxfourier.search.pool import Pool, coset_tally
+from jaxfourier.stats.rounding import THRESHOLDS, best_threshold
 
 LARGEST_POOL = 1 << 22  # points on each coset: a step then takes about a second, and 64 MB for its spectra
-_PEAKS = 16
 
 
 @pytree
@@ -68,7 +62,7 @@ class Sparse(Method):
     @property
     def decoder(self) -> Decoder:
         # Under noise, the stretches are long enough that peaks seldom collide.
-        return Decoder.sized(self.n, _PEAKS, collisions=0, shortest=WORD)
+        return Decoder.sized(self.n, PEAKS, collisions=0, shortest=WORD)
 
     def suited_to(self, random: bool, traced: bool) -> Self:
         return replace(self, largest_pool=self.room) if traced else self
@@ -80,7 +74,7 @@ class Sparse(Method):
             self.decoder.blank(),
         )
         pool = Pool(without_repeats(draws[1:]), jnp.zeros((COSETS, self.room), jnp.int8), jnp.int32(0))
-        none = zero(self.n, _PEAKS).sets
+        none = zero(self.n, PEAKS).sets
         own = Own(zero(self.n, self.capacity), jnp.int32(0), Memory.first(goal.eps), peaks, reading, none, draws[0, 0])
         state = self.first_state(measuring_key, goal, own, Answers(pool, moved))
         return state, self.request("fit", COSETS * self.first_pool)
@@ -99,13 +93,8 @@ class Sparse(Method):
 
     def rate(self, state: State) -> tuple[Array, Array, Array]:
         pool, p = state.answers.pool, state.own.polynomial
-
-        def add_tile(sums: tuple[Array, Array], _: Array, values: Array, labels: Array) -> tuple[Array, Array]:
-            return sums[0] + tally(values, labels), sums[1] + ((jnp.abs(values - labels) - 1) * jnp.abs(labels)).sum()
-
-        none = jnp.zeros(THRESHOLDS + 1, jnp.float32), jnp.float32(0)
         hashes = hash_sets(pool.cosets, p.sets)
-        counts, loss = fold_tiles(hashes, p.coefficients, pool.labels, pool.size, add_tile, none)
+        counts, loss = coset_tally(hashes, p.coefficients, pool.labels, pool.size, thresholds=THRESHOLDS)
         samples = jnp.maximum(pool.samples, 1)  # with none, P = 0 has error 1/2 and loss 1
         return *best_threshold(counts, samples), 1 + loss / samples
 
@@ -138,44 +127,32 @@ class Sparse(Method):
         return self.note(replace(state, own=own, verdict=verdict), budget, found.loss, found.terms), request
 
     def _improve(self, goal: Goal, own: Own, pool: Pool) -> tuple[Own, Findings]:
-        """Fit the held sets, drop those that stay near zero, and grow new ones."""
-        p, width, eps = own.polynomial, own.memory.width, own.memory.aim
-        hashes = hash_sets(pool.cosets, p.sets)
-        fitted = descend(pool, hashes, p.coefficients, own.live, width, goal.t)
-        table, means = kernels.coset_spectra(hashes, fitted, own.live, pool.labels, pool.size, width)
-        spectra = Spectra(pool.cosets, table, jnp.int32(1) << (32 - jax.lax.clz(pool.size - 1)))
-        energy, saturated, work, loss, error = means.mean(0)
-        curvature = (1 - saturated) / width
-
-        # Cosets that each cover the cube, and agree, know the labels exactly.
-        votes = spectra.votes(hashes)
-        exact = (pool.size >> jnp.minimum(goal.n, 30) > 0) & (jnp.abs(votes - votes[:, :1]).max() < 1e-4)
-        noise = jnp.where(exact, 0, jnp.sqrt(energy / pool.samples))
-        smallest = jnp.maximum(TUNING.keep_above * noise / jnp.maximum(curvature, 1), 1e-3 * eps / goal.t)
-        kept = jnp.where(jnp.abs(fitted) > smallest, fitted, 0)
-        held, terms = keep_largest(replace(p, coefficients=kept), self.capacity), count_nonzero(kept)
-
-        # On the ball's boundary every held set has a gradient of the same size, which a new set must beat.
-        slope = jnp.where(kept != 0, votes.mean(1), 0)
-        on_boundary = jnp.abs(fitted).sum() > 0.999 * goal.t
-        multiplier = jnp.where(on_boundary, jnp.maximum(-(slope * kept).sum() / goal.t, 0), 0)
-        unheld = spectra.without(hashes, slope)
-        least, searching = multiplier + eps / (2 * goal.t), width == TUNING.widest
-        new = grow(own.seed, unheld, goal.n, held, terms, own.decoded, noise, least, detour=searching)
-        sets = held.sets.at[(terms + jnp.arange(len(new.sets))).astype(jnp.uint32)].set(new.sets, mode="drop")
-        live = jnp.minimum(terms + count_nonzero(new.sizes), self.capacity)
-
-        # A heavy set shows in every coset, while chance or a pile of light sets makes one or two stand out.
-        tops, by_top = kernels.largest(kernels.largest(unheld.table, unheld.buckets, count=1)[0][:, 0], 4, count=3)
-        coset, table = pool.cosets[:, by_top[-1]], unheld.table[by_top[-1]]
-        peaks = replace(self.decoder.find_peaks(coset, table, unheld.buckets, noise * COSETS**0.5), rest=energy)
-        reading, cost = self._plan_decoding(goal, own.memory, peaks, pool.samples)
-        new_norm = jnp.linalg.norm(jnp.maximum(new.sizes - multiplier, 0))
-        sizes = noise, multiplier, new_norm, tops[-1], tops[1], cost
-        found = Findings(
-            loss, work - width * energy / 2, error, curvature, *sizes, terms, live, live == self.capacity, exact
+        p, width = own.polynomial, own.memory.width
+        numbers = pool.size, own.live, own.seed, goal.n, goal.t, own.memory.aim, width
+        sets, coefficients, coset, buckets, values, floats, (terms, live, exact) = improve(
+            pool.cosets, pool.labels, p.sets, p.coefficients, own.decoded, *numbers
         )
-        return replace(own, polynomial=replace(held, sets=sets), live=live, peaks=peaks, reading=reading), found
+        figures = Figures(*floats)
+        peaks = Peaks(coset, pool.buckets, buckets, values, noise=figures.noise * COSETS**0.5, rest=figures.energy)
+        reading, cost = self._plan_decoding(goal, own.memory, peaks, pool.samples)
+        found = Findings(
+            loss=figures.loss,
+            smooth_loss=figures.work - width * figures.energy / 2,
+            error=figures.error,
+            curvature=(1 - figures.saturated) / width,
+            noise=figures.noise,
+            multiplier=figures.multiplier,
+            new_norm=figures.new_norm,
+            peak=figures.peak,
+            peak_in_two=figures.peak_in_two,
+            decoding_cost=cost,
+            terms=terms,
+            live=live,
+            full=live == self.capacity,
+            exact=exact == 1,
+        )
+        p = replace(p, sets=sets, coefficients=coefficients)
+        return replace(own, polynomial=p, live=live, peaks=peaks, reading=reading), found
 
     def _plan_decoding(self, goal: Goal, memory: Memory, peaks: Peaks, samples: Array) -> tuple[Reading, Array]:
         """For the heaviest peak. The code fails on a large set, so it is used only where that saves much, and only
@@ -205,30 +182,7 @@ class Sparse(Method):
         return replace(state, own=own, answers=replace(state.answers, moved=moved * 0)), self.request("fit")
 
     phases: ClassVar = {
-        "fit": Phase(_fit, _pool_points, _add_to_pool, "answers", repeats=True),
+        "fit": Phase(_fit, _pool_points, _add_to_pool, "answers", repeats=True, in_place=True),
         "decode": Phase(_decode, _moved_points, _add_moves, "answers"),
         **Method.ending,
     }
-
-
-def descend(pool: Pool, hashes: Hashes, coefficients: Array, live: Array, width: Array, t: Array) -> Array:
-    """Projected gradient steps on the first `live` coefficients. Momentum starts afresh, as slots change sets."""
-    # The characters are nearly orthonormal on the pool; this is about the top of their Gram spectrum.
-    stiffness = (1.1 + jnp.sqrt(live.astype(jnp.float32) / pool.samples)) ** 2
-    steps = jnp.where(live == 0, 0, jnp.where(width < TUNING.widest, 2, 1) * TUNING.fit_steps).astype(jnp.int32)
-    return descent(
-        hashes, coefficients, live, pool.labels, pool.size, width, t, width / stiffness, TUNING.momentum, steps
-    )
-
-
-@functools.partial(Kernel, results=lambda _, coefficients, *__: coefficients)  # a GPU takes all the steps on the chip
-def descent(hashes: Hashes, start: Array, live: Array, labels: Array, size: Array, width: Array, *rule: Array) -> Array:
-    t, step_size, momentum, steps = rule
-    optimizer = optax.sgd(step_size, momentum=momentum, nesterov=True)
-
-    def step(_: Array, state: tuple[Array, Any]) -> tuple[Array, Any]:
-        coefficients, memory = state
-        g = kernels.coset_gradient(hashes, coefficients, live, labels, size, width)
-        return projected_step(optimizer, memory, coefficients, g, t)
-
-    return jax.lax.fori_loop(jnp.int32(0), steps, step, (start, optimizer.init(start)))[0]

@@ -4,6 +4,8 @@ A literal is twice a wire's number, plus one if it is negated. Wire 0 is the con
 wires are the inputs, and the gates follow.
 """
 
+import itertools
+from collections import defaultdict
 from dataclasses import dataclass, replace
 
 import jax
@@ -11,27 +13,31 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32
 
+from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.core.sizes import power_above, power_below
 from jaxfourier.fourier.evaluation import map_tiles
 from jaxfourier.fourier.points import Points
-from jaxfourier.kernels.bits import signs, spread, unpack
+from jaxfourier.kernels.bits import signs, unpack
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.ports import Ports
 
-# Gates in one step, and in all. So few sizes let most outputs share a compiled program.
-_NARROW, _WIDE, _FEWEST_SLOTS = 8, 64, 2048
+# Gates in one step, gates in all, and wires for their values. So few sizes let most outputs share a compiled program.
+_NARROW, _WIDE, _FEWEST_GATES, _FEWEST_WIRES = 8, 64, 2048, 256
 _INPUTS_PER_PASS = 2048
 _WORDS_IN_FLIGHT = 1 << 22  # wires times words simulated at once: 16 MB
 
 
 @pytree
 class CircuitOracle(Oracle):
-    """One output's cone. The gates are data, run by one loop, so compile time does not depend on them."""
+    """One output's cone, as `kernels.simulate` takes it. The gates are data, so they cost no compiling."""
 
-    gates: Int32[Array, "capacity 2 width"]  # the gates of one step read only earlier steps
+    gates: Int32[Array, "capacity 3"]
+    starts: Int32[Array, " capacity+1"]
     steps: Int32[Array, ""]
     output: Int32[Array, ""]
+    wires: int = static()
+    width: int = static()
     n: int = static()
     names: tuple[str, ...] | None = static()
     ports: Ports = static(default=Ports())
@@ -41,27 +47,16 @@ class CircuitOracle(Oracle):
         return True
 
     def reads(self) -> np.ndarray:
-        wires = np.unique(np.append(np.asarray(self.gates), np.asarray(self.output)) >> 1)
+        wires = np.unique(np.append(np.asarray(self.gates)[:, :2], np.asarray(self.output)) >> 1)
         return wires[(wires >= 1) & (wires <= self.n)] - 1
 
     @jax.jit
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
-        wires = self.n + self.gates.size // 2
-        return map_tiles(self._simulate, points, max(power_below(_WORDS_IN_FLIGHT / wires), 1))
+        return map_tiles(self._simulate, points, max(power_below(_WORDS_IN_FLIGHT / self.wires), 1))
 
     def _simulate(self, points: Points) -> Float[Array, " count"]:
-        capacity, _, width = self.gates.shape
-
-        def read(wires: Array, literals: Array) -> Array:
-            return wires.at[literals >> 1].get(mode="clip") ^ spread(literals & 1 == 1)[..., None]
-
-        def run_step(step: Array, wires: Array) -> Array:
-            left, right = read(wires, self.gates[step])
-            return jax.lax.dynamic_update_slice_in_dim(wires, left & right, 1 + self.n + step * width, 0)
-
-        wires = jnp.pad(points.words, [(1, capacity * width), (0, 0)])
-        wires = jax.lax.fori_loop(jnp.int32(0), self.steps, run_step, wires)
-        return signs(unpack(read(wires, self.output), points.count))
+        arrays = self.gates, self.starts, points.words, self.steps, self.output
+        return signs(unpack(kernels.simulate(*arrays, wires=self.wires, width=self.width), points.count))
 
 
 @dataclass(frozen=True)
@@ -100,23 +95,43 @@ class Circuit:
     def oracle(self, output: int) -> CircuitOracle:
         first_gate = 1 + self.n
         cone = np.flatnonzero(self.cone(output)[first_gate:])
-        slots, steps, width = _schedule(self._levels(cone))
-        wire = np.arange(first_gate + len(self.gates))
-        wire[first_gate + cone] = first_gate + slots
+        order, starts, width = _schedule(self._levels(cone))
+        cone = cone[order]
+        wire = self._wires_for(cone, starts, self.outputs[output])
 
         def renumber(literals: np.ndarray) -> np.ndarray:
             return 2 * wire[literals >> 1] + (literals & 1)
 
-        gates = np.zeros((_padded(steps * width), 2), np.int32)
-        gates[slots] = renumber(self.gates[cone])
+        gates = np.zeros((_padded(len(cone), _FEWEST_GATES), 3), np.int32)
+        gates[: len(cone)] = np.column_stack([renumber(self.gates[cone]), wire[first_gate + cone]])
         return CircuitOracle(
-            jnp.asarray(gates.reshape(-1, width, 2).swapaxes(1, 2)),
-            jnp.int32(steps),
-            jnp.int32(renumber(np.asarray(self.outputs[output]))),
-            self.n,
-            self.input_names,
-            replace(self.ports, output=self.output_names[output]),
+            gates=jnp.asarray(gates),
+            starts=jnp.asarray(np.pad(starts, (0, len(gates) + 1 - len(starts))), jnp.int32),
+            steps=jnp.int32(len(starts) - 1),
+            output=jnp.int32(renumber(np.asarray(self.outputs[output]))),
+            wires=first_gate + _padded(int(wire.max()) - self.n, _FEWEST_WIRES),
+            width=width,
+            n=self.n,
+            names=self.input_names,
+            ports=replace(self.ports, output=self.output_names[output]),
         )
+
+    def _wires_for(self, cone: np.ndarray, starts: np.ndarray, output: int) -> np.ndarray:
+        """Where each value is held. A gate's wire is used again after its last reader's step, so few are needed."""
+        first_gate = 1 + self.n
+        step = np.repeat(np.arange(len(starts) - 1), np.diff(starts))
+        last_read = np.zeros(first_gate + len(self.gates), int)
+        np.maximum.at(last_read, self.gates[cone] >> 1, step[:, None])
+        last_read[output >> 1] = len(starts)
+        freed_after, free, fresh = defaultdict[int, list[int]](list), list[int](), itertools.count(first_gate)
+        chosen = []
+        for now, until in zip(step.tolist(), last_read[first_gate + cone].tolist(), strict=True):
+            free += freed_after.pop(now - 1, [])
+            chosen.append(free.pop() if free else next(fresh))
+            freed_after[until].append(chosen[-1])
+        wire = np.minimum(np.arange(first_gate + len(self.gates)), self.n)
+        wire[first_gate + cone] = chosen
+        return wire
 
     def _levels(self, cone: np.ndarray) -> np.ndarray:
         """For each gate of the cone, the most gates on a path that leads to it."""
@@ -127,17 +142,14 @@ class Circuit:
         return np.asarray(level)[wires]
 
 
-def _padded(slots: int) -> int:
+def _padded(count: int, fewest: int) -> int:
     """A power of four times the fewest."""
-    return _FEWEST_SLOTS * power_above((slots / _FEWEST_SLOTS) ** 0.5) ** 2
+    return fewest * power_above((count / fewest) ** 0.5) ** 2
 
 
-def _schedule(levels: np.ndarray) -> tuple[np.ndarray, int, int]:
-    """A slot for each gate, the number of steps and their width. No step mixes two levels."""
-    counts = np.bincount(levels)
+def _schedule(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+    """An order of the gates, where each step of it starts and the last ends, and their width. No step mixes levels."""
+    counts, order = np.bincount(levels), np.argsort(levels, kind="stable")
     width = _WIDE if len(levels) > _WIDE * len(counts) else _NARROW
-    steps = -(-counts // width)
-    padding_before = np.cumsum(steps * width - counts) - (steps * width - counts)
-    slots = np.empty_like(levels)
-    slots[np.argsort(levels, kind="stable")] = np.arange(len(levels))
-    return slots + padding_before[levels], int(steps.sum()), width
+    place_in_level = np.arange(len(levels)) - np.repeat(np.cumsum(counts) - counts, counts)
+    return order, np.append(np.flatnonzero(place_in_level % width == 0), len(levels)), width

@@ -1,5 +1,6 @@
 """Label noise, random and otherwise."""
 
+import functools
 from dataclasses import replace
 from typing import Any
 
@@ -180,11 +181,16 @@ def _is_in_region(variables: Array, negated: Array, rate: Array, points: Points)
 
 @jax.jit
 def _hash_points(salt: Array, points: Points) -> UInt32[Array, " count"]:
+    return hash_points(salt, points.words)[: points.count]
+
+
+@functools.partial(kernels.Kernel, results=lambda _, rows: jax.ShapeDtypeStruct((WORD * rows.shape[1],), jnp.uint32))
+def hash_points(salt: Array, rows: UInt32[Array, "n words"]) -> UInt32[Array, " count"]:
     """A random word for each point. Two points share their 64 linear hash bits with probability 2**-64."""
-    places = jnp.arange(WORD, dtype=jnp.uint32)[:, None]
+    places, count = jnp.arange(WORD, dtype=jnp.uint32)[:, None], WORD * rows.shape[1]
     parities = pack(salt[:, None, 1:] >> places & 1 == 1).reshape(2 * WORD, -1)
-    bits = unpack(kernels.xor_rows(parities, 2 * WORD, points.words, dense=True), points.count)
-    first, second = xor_reduce(bits.reshape(2, WORD, points.count).astype(jnp.uint32) << places, 1) ^ salt[:, :1]
+    bits = unpack(kernels.xor_rows(parities, 2 * WORD, rows, dense=True), count)
+    first, second = xor_reduce(bits.reshape(2, WORD, count).astype(jnp.uint32) << places, 1) ^ salt[:, :1]
     return scramble(scramble(first) + second)
 
 

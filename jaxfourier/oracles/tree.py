@@ -175,7 +175,8 @@ def _grow(key: Array, n: int, leaves: int) -> DecisionTree:
         return variable.at[node].set(read), first_child.at[node].set(child), unused
 
     start = jnp.full(nodes, LEAF, jnp.int32), jnp.zeros(nodes, jnp.int32), jnp.ones((nodes, n), bool)
-    variable, first_child, _ = jax.lax.fori_loop(jnp.int32(0), jnp.int32(leaves - 1), split, start)
+    splits = jnp.arange(leaves - 1, dtype=jnp.int32)
+    (variable, first_child, _), _ = jax.lax.scan(lambda state, index: (split(index, state), None), start, splits)
     node = jnp.arange(nodes)  # siblings are 2k - 1 and 2k: they share a coin and differ in parity
     coins = jax.random.bits(value_key, (leaves,), jnp.uint32) & 1 == 1
     return DecisionTree(variable, first_child, signs(coins[(node + 1) // 2] ^ (node % 2 == 1)), n)

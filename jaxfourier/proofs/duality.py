@@ -5,6 +5,9 @@ With m(x) the mean label, the problem is `min over L1(P) <= radius of E loss(P(x
 `1 - E|g + m| - L1(P) * Linf(g)`. A tree's loss is twice its error, so that bounds every tree.
 """
 
+import functools
+
+import jax
 import jax.numpy as jnp
 import optax
 from jaxtyping import Array, Float
@@ -12,10 +15,11 @@ from jaxtyping import Array, Float
 from jaxfourier.core.pytree import pytree
 from jaxfourier.fourier.projection import projected_step, shrink
 from jaxfourier.fourier.transform import analyse, fwht
+from jaxfourier.kernels import Kernel
+from jaxfourier.kernels.plain import ROUNDING
 from jaxfourier.search.exact import Table
 
 _STEP = 0.99  # primal and dual; their product must be below 1, the squared norm of the transform
-_ROUNDING = 2e-6  # of a float32 mean or coefficient of values up to 1: an ulp for each level of the sum, and to spare
 
 
 def largest_l1(t: Array) -> Array:
@@ -48,15 +52,24 @@ class Bounds:
 
     def least_tree_error(self, t: Array) -> Array:
         radius = largest_l1(t)
-        return jnp.maximum(self.least_loss(radius) - _ROUNDING * (1 + radius), 0) / 2
+        return jnp.maximum(self.least_loss(radius) - ROUNDING * (1 + radius), 0) / 2
 
 
 def primal_dual_step(last: Iterate, m: Table, radius: Array) -> tuple[Iterate, Bounds]:
-    g = jnp.clip(shrink(last.witness + _STEP * last.ahead + m, _STEP) - m, -1, 1)
-    optimizer = optax.sgd(_STEP)
+    *tables, bounds = primal_dual(*jax.tree.leaves(last), m, jnp.asarray(radius, m.dtype), _STEP)
+    return Iterate(*tables), Bounds(*bounds)
+
+
+@functools.partial(Kernel, results=lambda *arrays: (*arrays[:4], jax.ShapeDtypeStruct((3,), jnp.float32)))
+def primal_dual(
+    coefficients: Table, last_values: Table, ahead: Table, witness: Table, m: Table, radius: Array, step: Array
+) -> tuple[Array, ...]:
+    """From the arrays of one `Iterate` to those of the next, and the numbers of its `Bounds`."""
+    g = jnp.clip(shrink(witness + step * ahead + m, step) - m, -1, 1)
+    optimizer = optax.sgd(step)
     slope = analyse(g)
-    coefficients, _ = projected_step(optimizer, optimizer.init(slope), last.coefficients, slope, radius)
+    coefficients, _ = projected_step(optimizer, optimizer.init(slope), coefficients, slope, radius)
     values = fwht(coefficients)
     loss = ((1 + m) * jnp.abs(values - 1) + (1 - m) * jnp.abs(values + 1)).mean() / 2
-    bounds = Bounds(loss, 1 - jnp.abs(g + m).mean(), jnp.abs(slope).max())
-    return Iterate(coefficients, values, 2 * values - last.values, g), bounds
+    bounds = jnp.stack([loss, 1 - jnp.abs(g + m).mean(), jnp.abs(slope).max()])
+    return coefficients, values, 2 * values - last_values, g, bounds

@@ -55,6 +55,15 @@ def noise_level(noise: Array, buckets: Array) -> Array:
     return noise * (noise_ceiling(buckets) + TUNING.peak_margin)
 
 
+def find_peaks(coset: Coset, table: Float[Array, " capacity"], size: Array, noise: Array, count: int) -> Peaks:
+    """At most `count`, among the first `size` buckets of `table`, whose others are zero."""
+    tops, buckets = kernels.largest(table, size, count=count)
+    bar = jnp.maximum(noise_level(noise, size), jnp.where(tops[-1] < tops[0], tops[-1], 0))
+    rest = jnp.square(jnp.where(jnp.abs(table) > bar, 0, table)).sum() + ROUNDING**2 * size.astype(jnp.float32)
+    values = jnp.where(tops > bar, table.at[buckets].get(mode="clip"), 0)
+    return Peaks(coset, size, buckets.astype(jnp.uint32), values, noise, rest)
+
+
 @dataclass(frozen=True)
 class Decoder:
     n: int
@@ -73,14 +82,6 @@ class Decoder:
         zero, zeros = jnp.float32(0), jnp.zeros(self.peaks, jnp.float32)
         peaks = Peaks(jnp.zeros(self.n, jnp.uint32), jnp.int32(WORD), zeros.astype(jnp.uint32), zeros, zero, zero)
         return peaks, Reading(jnp.bool(False), jnp.int32(1), zero, zero), jnp.zeros((self.n, self.peaks), jnp.float32)
-
-    def find_peaks(self, coset: Coset, table: Float[Array, " capacity"], size: Array, noise: Array) -> Peaks:
-        """Among the first `size` buckets of `table`, whose others are zero."""
-        tops, buckets = kernels.largest(table, size, count=self.peaks)
-        bar = jnp.maximum(noise_level(noise, size), jnp.where(tops[-1] < tops[0], tops[-1], 0))
-        rest = jnp.square(jnp.where(jnp.abs(table) > bar, 0, table)).sum() + ROUNDING**2 * size.astype(jnp.float32)
-        values = jnp.where(tops > bar, table.at[buckets].get(mode="clip"), 0)
-        return Peaks(coset, size, buckets.astype(jnp.uint32), values, noise, rest)
 
     def directions(self, n: Array, coded: Array) -> Array:
         return jnp.where(coded, self.code.length, n) if self.code else n
@@ -129,6 +130,8 @@ class Decoder:
         place = first + jnp.arange(len(signal), dtype=jnp.int32)
         waves = signs(parity(place.astype(jnp.uint32)[:, None] & peaks.buckets)) * signal[:, None]
         sums = waves.reshape(-1, self.shortest, self.peaks).sum(1) / reading.length.astype(jnp.float32)
+        if self.shortest == WORD:  # a pool's signal is at most 1, so these add up exactly, in any order
+            sums = jnp.round(sums * 2.0**23) * 2.0**-23
         return moved.at[jax.lax.div(place[:: self.shortest], reading.length)].add(sums, mode="drop")
 
     def read(self, peaks: Peaks, reading: Reading, moved: Moved, n: Array) -> tuple[Sets, Bool[Array, " peaks"]]:

@@ -53,7 +53,7 @@ def grow(
     variables toggled. With `detour`, also large held sets with an influential variable and any other toggled. With
     `every_pair`, all sets of two.
     """
-    count = max(len(held.sets) // 4, min(len(held.sets), 64))
+    count = TUNING.guesses_kept(len(held.sets))
     # Influence is taken relative to the largest set, so that a parity that multiplies everything is ignored.
     anchor, toggles = held.sets[0], singletons(jnp.arange(-1, held.n), held.n)
     influence = weigh_members(held.sets ^ anchor, jnp.abs(held.coefficients), held.n)
@@ -89,8 +89,7 @@ def grow(
 
 def _detours(seed: UInt32[Array, ""], held: Polynomial, live: Array, influential: Sets) -> Sets:
     """Stepping stones to sets two variables away from the support."""
-    affordable = max(TUNING.detour_guesses // (len(influential) * held.n), 1)
-    terms = np.arange(min(TUNING.detour_terms, len(held.sets), affordable), dtype=np.float32)
+    terms = np.arange(TUNING.detour_terms_for(len(held.sets), held.n), dtype=np.float32)
     # Where there are too many terms, a different sample of them each time, denser among the large.
     draws = hashed_words(seed, len(terms)).astype(jnp.float32) * 2.0**-32
     spare = jnp.maximum(live - len(terms), 0).astype(jnp.float32)

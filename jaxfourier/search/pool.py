@@ -6,7 +6,9 @@ transform instead of a product with a matrix of characters; and a large coeffici
 guessed still shows, as a heavy bucket, at no further query. Only the labels are stored.
 """
 
+import functools
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -19,10 +21,11 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
-from jaxfourier.kernels import COSETS
+from jaxfourier.kernels import COSETS, Kernel
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.kernels.plain import Hashes
+from jaxfourier.kernels.plain import Hashes, Labels, fold_tiles
 from jaxfourier.search.coset import bucket, hash_sets, points_at, sign
+from jaxfourier.stats.rounding import tally
 
 
 @pytree
@@ -35,19 +38,41 @@ class Pool:
     def samples(self) -> Float[Array, ""]:
         return COSETS * self.size.astype(jnp.float32)
 
+    @property
+    def buckets(self) -> Int32[Array, ""]:
+        """The least power of two from `size` up."""
+        return jnp.int32(1) << (32 - jax.lax.clz(self.size - 1))
+
     def next_points(self, count: int, grain: int) -> Points:
         """The cosets take turns, with `grain` points each."""
         turn, word = np.divmod(np.arange(count // WORD, dtype=np.int32), grain // WORD)
         return points_at(self.cosets[:, turn % COSETS], self.size + (turn // COSETS * grain + word * WORD))
 
     def add(self, batch: Batch, grain: int) -> "Pool":
+        """A batch is whole rounds, which are written where they lie: under `vmap`, too, nothing else is copied."""
         rounds = batch.labels.astype(jnp.int8).reshape(-1, COSETS, grain)
-
-        def add_round(index: Array, labels: Array) -> Array:
-            return jax.lax.dynamic_update_slice_in_dim(labels, rounds[index], self.size + index * grain, 1)
-
-        labels = jax.lax.fori_loop(jnp.int32(0), batch.count // (COSETS * grain), add_round, self.labels)
+        number = jnp.arange(len(rounds), dtype=jnp.int32)
+        starts = jnp.where(number < batch.count // (COSETS * grain), self.size + number * grain, self.labels.shape[1])
+        along_cosets = jax.lax.ScatterDimensionNumbers((1, 2), (), (1,))
+        labels = jax.lax.scatter(self.labels, starts[:, None], rounds, along_cosets, mode="drop", unique_indices=True)
         return Pool(self.cosets, labels, self.size + batch.count // COSETS)
+
+
+def _tally_results(*_: Any, thresholds: int) -> tuple[Any, Any]:
+    return jax.ShapeDtypeStruct((thresholds + 1,), jnp.float32), jax.ShapeDtypeStruct((), jnp.float32)
+
+
+@functools.partial(Kernel, results=_tally_results)
+def coset_tally(
+    hashes: Hashes, coefficients: Array, labels: Labels, size: Array, thresholds: int
+) -> tuple[Array, Array]:
+    """The `tally` of a polynomial on the pool, and its sum of `|P - y| - 1`."""
+
+    def add_tile(sums: tuple[Array, Array], _: Array, values: Array, y: Array) -> tuple[Array, Array]:
+        return sums[0] + tally(values, y, thresholds), sums[1] + ((jnp.abs(values - y) - 1) * jnp.abs(y)).sum()
+
+    none = jnp.zeros(thresholds + 1, jnp.float32), jnp.float32(0)
+    return fold_tiles(hashes, coefficients, labels, size, add_tile, none)
 
 
 @pytree

@@ -18,18 +18,15 @@ from jaxfourier.sweeps import segments
 from jaxfourier.sweeps.groups import Group
 from jaxfourier.sweeps.packing import Layout, Row
 from jaxfourier.sweeps.results import Finished
-from jaxfourier.sweeps.segments import FINISH, MOVE, RUN, START, Piece, Shape
+from jaxfourier.sweeps.segments import FINISH, MOST_BATCHES, MOVE, RUN, START, Piece, Shape
 
 MOST_LANES = 4096  # which keep the largest GPUs busy
 _CPU_LANES = 16  # enough to hide the host's share of a segment, and few enough that a kill loses little
 _UNKNOWN_MEMORY = 2 << 30  # bytes, for a CPU's thread, and for a device that does not say
 # A step's working space: a fixed part for scoring guesses, and a multiple of the state. See the H100 model.
 _WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
-_LADDER = 4  # between the widths of segments, each of which is compiled apart
-_NARROWEST = 64  # below this, launching kernels is most of the cost
-_FULL_ENOUGH = 0.6  # of a segment's width; with fewer, the next width down takes some and the others wait
+_LADDER = 4  # between the sizes of stores, each of which is compiled apart
 _ASKING_FIRST = 4  # a step costs about so many batches, and lanes that have asked can join the next one
-_CPU_BATCHES = 64  # in a segment, so that Ctrl-C never waits long
 _begin = jax.jit(begin, static_argnums=0)  # only for its shapes, which it remembers
 Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
 
@@ -40,11 +37,9 @@ class Lanes:
     def __init__(self, shape: Shape, size: int) -> None:
         self.shape, self.store = shape, Row()
         self.runs, self.work, self.batches = np.zeros(size, int), np.full(size, START), np.zeros(size, int)
-        widths = (size // _LADDER**rung for rung in range(size.bit_length() if shape.side_by_side else 1))
-        self.widths = [width for width in widths if width == size or width >= _NARROWEST]
 
     def choose(self, may_start: bool) -> tuple[int, np.ndarray] | None:
-        """The work that most lanes want, and those that are to have it now."""
+        """The work that most lanes want, and those lanes."""
         kinds, counts = np.unique(self.work[(self.work != START) | may_start], return_counts=True)
         if not len(kinds):
             return None
@@ -53,31 +48,29 @@ class Lanes:
             ending = (kinds == FINISH) | (kinds >= 2 * list(self.shape.learner.phases).index("round"))
             urgency += np.where(ending, 0, urgency.max())
         work = int(kinds[urgency.argmax()])
-        lanes = np.flatnonzero(self.work == work)
-        width = next((width for width in self.widths if len(lanes) >= _FULL_ENOUGH * width), self.widths[-1])
-        # Those with most left to ask go first, and together.
-        return work, lanes[np.argsort(-self.batches[lanes], kind="stable")[:width]]
+        return work, np.flatnonzero(self.work == work)
 
     def call(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> Any:
-        """One segment, and its report of each lane. `own` has a row for each."""
-        width = min(width for width in self.widths if width >= len(lanes))
-        padded = np.minimum(np.arange(width), len(lanes) - 1)
-        if not self.store:
-            self.store = program(segments.blank_store, 2)(
-                piece, len(self.work), shared, jax.tree.map(lambda a: a[0], own)
-            )
+        """Starts one segment, and does not wait. `own` has a row for each of `lanes`, and the reports for all."""
+        chosen = np.isin(np.arange(len(self.work)), lanes)
+        own = jax.tree.map(lambda a: a[np.cumsum(chosen) - 1], own)
+        self.store = self.store or program(segments.blank_store)(piece, shared, own)
         # A step does not see the oracle, so all targets share its program.
         names = [name for name in self.store if piece.function is not segments.step or name.startswith(RUN)]
-        arguments = lanes[padded].astype(np.int32), np.int32(len(lanes)), shared, jax.tree.map(lambda a: a[padded], own)
-        arrays, reports = self.execute(piece, {name: self.store.pop(name) for name in names}, *arguments)
+        arrays, reports = self.execute(piece, {name: self.store.pop(name) for name in names}, chosen, shared, own)
         self.store |= arrays
-        return jax.tree.map(lambda a: a[: len(lanes)], jax.device_get(reports))
+        return reports
 
     def execute(self, piece: Piece, *arguments: Any) -> tuple[Row, Any]:
         return program(segments.segment, donate=(1,))(piece, *arguments)
 
-    def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> None:
-        self.work[lanes], self.batches[lanes] = self.call(piece, lanes, shared, own).T
+    def wait_for(self, reports: Any, lanes: np.ndarray) -> Any:
+        return jax.tree.map(lambda a: a[lanes], jax.device_get(reports))
+
+    def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None, times: int = 1) -> None:
+        for _ in range(times):
+            reports = self.call(piece, lanes, shared, own)
+        self.work[lanes], self.batches[lanes] = self.wait_for(reports, lanes).T
 
     def take_out(self, lane: int) -> tuple[Run, Row]:
         self.work[lane] = START
@@ -130,14 +123,14 @@ class Scheduler:
             elif work % 2:
                 lanes.advance(Piece(segments.step, shape, (work // 2,)), chosen)
             else:
-                batches = np.int32(lanes.batches[chosen].min() if shape.side_by_side else _CPU_BATCHES)
-                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, (group.target, batches))
+                times = min(lanes.batches[chosen].min(), MOST_BATCHES) if shape.side_by_side else 1
+                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, group.target, times=times)
             yield finished
 
     def _finish(self, lanes: Lanes, chosen: np.ndarray) -> Finished:
         group, whole = self._group, self._group.grid.keep or self._group.grid.exact
         piece = Piece(segments.finish, lanes.shape, (group.digest, group.clean_samples, whole))
-        numbers, stacked = lanes.call(piece, chosen, group.target)
+        numbers, stacked = lanes.wait_for(lanes.call(piece, chosen, group.target), chosen)
         lanes.work[chosen] = START
         results = [jax.tree.map(lambda a, i=i: a[i], stacked) for i in range(len(chosen) * whole)]
         return group.scorer.finished(lanes.runs[chosen], numbers, results)

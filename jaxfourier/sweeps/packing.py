@@ -1,7 +1,6 @@
-"""A run's state as a few flat arrays. Moving its dozens of leaves one by one would take a kernel for each."""
+"""A run's state as a few arrays. Its dozens of scalars go into one, or writing each would take a kernel."""
 
 import math
-from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,13 +8,13 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-SMALL = 1 << 14  # elements. A larger leaf has an array to itself, which is not written back if it has not changed
+_SMALL = 128  # elements. A larger leaf has an array to itself, which kernels read where it lies
 Row = dict[str, Array]
 
 
 @dataclass(frozen=True)
 class Layout:
-    prefix: str  # of its arrays' names
+    prefix: str  # of its arrays' names, and the name of the one that holds the small leaves, as words
     tree: Any
     leaves: tuple[jax.ShapeDtypeStruct, ...]
 
@@ -28,29 +27,46 @@ class Layout:
     def bytes(self) -> int:
         return sum(leaf.size * leaf.dtype.itemsize for leaf in self.leaves)
 
+    def is_packed(self, name: str) -> bool:
+        return name == self.prefix
+
     def pack(self, value: Any, old: Any = None) -> Row:
-        """Only the arrays in which it differs from `old`."""
-        leaves, olds = jax.tree.leaves(value), jax.tree.leaves(old)
-        changed = {name for name, leaf, was in zip(self._names(), leaves, olds, strict=False) if leaf is not was}
-        parts = defaultdict(list)
-        for name, leaf in zip(self._names(), leaves, strict=True):
-            if old is None or name in changed:
-                parts[name].append(jnp.ravel(jax.random.key_data(leaf) if _is_key(leaf) else leaf))
-        return {name: jnp.concatenate(arrays) for name, arrays in parts.items()}
+        """Without the large leaves that it shares with `old`."""
+        row, words, olds = {}, [], jax.tree.leaves(old)
+        for place, leaf in enumerate(jax.tree.leaves(value)):
+            if _is_small(leaf):
+                words.append(_as_words(leaf).ravel())
+            elif not olds or leaf is not olds[place]:
+                row[f"{self.prefix} {place}"] = leaf
+        return row | ({self.prefix: jnp.concatenate(words)} if words else {})
 
     def unpack(self, row: Row) -> Any:
-        leaves, used = [], defaultdict[str, int](int)
-        for name, leaf in zip(self._names(), self.leaves, strict=True):
-            shape = jax.eval_shape(jax.random.key_data, leaf).shape if _is_key(leaf) else leaf.shape
-            part = row[name][used[name] : used[name] + math.prod(shape)].reshape(shape)
-            leaves.append(jax.random.wrap_key_data(part) if _is_key(leaf) else part)
-            used[name] += part.size
+        leaves, used = [], 0
+        for place, leaf in enumerate(self.leaves):
+            if _is_small(leaf):
+                shape = jax.eval_shape(_as_words, leaf).shape
+                leaves.append(_from_words(row[self.prefix][used : used + math.prod(shape)].reshape(shape), leaf))
+                used += math.prod(shape)
+            else:
+                leaves.append(row[f"{self.prefix} {place}"])
         return self.tree.unflatten(leaves)
 
-    def _names(self) -> list[str]:
-        kinds = ("uint32" if _is_key(leaf) else leaf.dtype.name for leaf in self.leaves)
-        return [f"{self.prefix} {i if self.leaves[i].size > SMALL else kind}" for i, kind in enumerate(kinds)]
+
+def _is_small(leaf: Any) -> bool:
+    return leaf.size <= _SMALL and (_is_key(leaf) or leaf.dtype in (jnp.bool, jnp.int32, jnp.uint32, jnp.float32))
 
 
 def _is_key(leaf: Any) -> bool:
     return jnp.issubdtype(leaf.dtype, jax.dtypes.prng_key)
+
+
+def _as_words(leaf: Any) -> Array:
+    if _is_key(leaf):
+        return jax.random.key_data(leaf)
+    return jnp.uint32(leaf) if leaf.dtype == jnp.bool else jax.lax.bitcast_convert_type(leaf, jnp.uint32)
+
+
+def _from_words(words: Array, like: Any) -> Array:
+    if _is_key(like):
+        return jax.random.wrap_key_data(words)
+    return words != 0 if like.dtype == jnp.bool else jax.lax.bitcast_convert_type(words, like.dtype)

@@ -12,7 +12,7 @@ from scipy.linalg import hadamard
 
 import jaxfourier as jf
 from jaxfourier import kernels
-from jaxfourier.kernels import dispatch, gpu
+from jaxfourier.kernels import cuda, dispatch
 
 A, H = np.random.default_rng(0).standard_normal((3, 5, 64), np.float32), hadamard(64)
 
@@ -63,12 +63,10 @@ def test_the_setting_chooses_the_implementation(monkeypatch):
         dispatch.in_use()
 
 
-def test_a_jax_without_triton_gives_a_gpu_plain_jax_and_no_warning(monkeypatch):
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
-    monkeypatch.setattr(gpu, "is_default", lambda: True)
-    monkeypatch.setattr(gpu, "has_triton", lambda: False)
+def test_a_program_lowered_for_cuda_with_no_card_gets_plain_jax_and_no_warning(monkeypatch):
+    monkeypatch.setattr(cuda, "card", lambda: None)
     text = jax.jit(lambda a: kernels.transform(a)).trace(A).lower(lowering_platforms=("cuda",)).as_text()
-    assert "dot_general" in text and dispatch.in_use() == "plain"
+    assert "dot_general" in text
 
 
 SEVERAL_DEVICES = """

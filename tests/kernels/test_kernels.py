@@ -23,7 +23,7 @@ def call(request):
     if request.param == "plain":
         yield lambda kernel, *arrays, **sizes: compiled(kernel.plain, **sizes)(*arrays)
         return
-    assert native.library(), "the native kernels were not built: is there a C++ compiler?"
+    assert native.is_ready(), "the native kernels were not built: is there a C++ compiler?"
     assert native.library().jaxfourier_limit_lanes(SIZES[request.param]) <= SIZES[request.param]
     yield lambda kernel, *arrays, **sizes: jax.block_until_ready(compiled(kernel.native, **sizes)(*arrays))
     native.library().jaxfourier_limit_lanes(16)
@@ -136,7 +136,7 @@ def test_characters_their_sums_and_their_correlations(call, n, terms, live, widt
 
 @pytest.mark.skipif(not dispatch.are_allowed(), reason="about the native kernels")
 def test_wrong_shapes_and_dtypes_are_errors_and_wild_counts_are_clamped():
-    assert native.library()
+    assert native.is_ready()
     hashes, c, live, labels, size, width = pool(0, 32, 32)[0]
     for kernel, arguments in [
         (kernels.transform, [np.ones(12, np.float32)]),

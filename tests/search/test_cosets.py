@@ -8,7 +8,7 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import Batch
 from jaxfourier.fourier.sets import from_tuples, to_tuples
 from jaxfourier.search.coset import coset_points, hash_sets, random_coset, without_repeats
-from jaxfourier.search.decoding import Decoder, Reading
+from jaxfourier.search.decoding import Decoder, Reading, find_peaks
 from jaxfourier.search.pool import Pool, Spectra
 from tests import brute
 
@@ -72,7 +72,7 @@ def test_decoding_reads_hidden_sets_and_a_code_saves_queries(n, coded, collision
 
     @jax.jit
     def decode(f, table):
-        peaks = decoder.find_peaks(coset, table, jnp.int32(256), 0.01)
+        peaks = find_peaks(coset, table, jnp.int32(256), 0.01, decoder.peaks)
         signal = f(decoder.points(peaks, reading, 0, asked).signs()) + 0.3 * jax.random.normal(KEY, (asked,))
         return decoder.read(peaks, reading, decoder.add(decoder.blank()[2], peaks, reading, 0, signal), n)
 

@@ -18,12 +18,12 @@ slow = pytest.mark.slow
 
 @pytest.fixture
 def calls(monkeypatch):
-    """The piece, the store's size, the width and the number of live lanes of every segment."""
+    """The piece, the store's size and the number of active lanes of every segment."""
     seen, execute = [], lanes.Lanes.execute
 
-    def recording(self, piece, store, chosen, count, *others):
-        seen.append((piece, len(self.work), len(chosen), int(count)))
-        return execute(self, piece, store, chosen, count, *others)
+    def recording(self, piece, store, chosen, *others):
+        seen.append((piece, len(chosen), int(chosen.sum())))
+        return execute(self, piece, store, chosen, *others)
 
     monkeypatch.setattr(lanes.Lanes, "execute", recording)
     return seen
@@ -51,7 +51,7 @@ def test_lanes_side_by_side_are_refilled_and_kept_full(monkeypatch, calls):
     for record, other in zip(sweep(noisy_tree, range(60), lanes=5).to_records(), want, strict=True):
         assert record == pytest.approx(other, abs=1e-5)
     steps = [
-        (width, count) for piece, _, width, count in calls if (piece.function, piece.settings) == (segments.step, (0,))
+        (width, count) for piece, width, count in calls if (piece.function, piece.settings) == (segments.step, (0,))
     ]
     assert sum(count for _, count in steps) == sum(record["steps"] for record in want)  # none took a step too many
     assert max(width for width, _ in steps) == 5 and len(steps) < sum(record["steps"] for record in want) / 2

@@ -1,7 +1,9 @@
 // The kernels as XLA calls them. Each checks its shapes and clamps its counts, so no argument reaches outside a buffer.
 
 #include "characters.h"
+#include "circuits.h"
 #include "cosets.h"
+#include "launcher.h"
 #include "subcubes.h"
 
 namespace jaxfourier {
@@ -150,9 +152,21 @@ ffi::Error Correlate(ffi::ThreadPool pool, Words sets, Int live, Words rows, Flo
   return ffi::Error::Success();
 }
 
+ffi::Error Simulate(ffi::ThreadPool pool, Places gates, Places starts, Words rows, Int steps, Int output, i64 wires,
+                    Out<ffi::BufferR1<ffi::U32>> out) {
+  REQUIRE(elements(starts) > 0 && wires > dim(rows, 0) && dim(*out, 0) == dim(rows, 1));
+  const i64 count = std::clamp<i64>(starts.typed_data()[at_most(steps, elements(starts) - 1)], 0, elements(gates) / 3);
+  const Gates circuit{gates.typed_data(), count, wires, *output.typed_data(), rows.typed_data(), dim(rows, 0), dim(rows, 1)};
+  for_each(pool, (circuit.words + kWireWords - 1) / kWireWords, count * circuit.words, [&](auto lanes, i64 strip) {
+    circuit.simulate<decltype(lanes)::value>(strip * kWireWords, out->typed_data());
+  });
+  return ffi::Error::Success();
+}
+
 auto threaded() { return ffi::Ffi::Bind().Ctx<ffi::ThreadPool>(); }
 auto on_pool() { return threaded().Arg<Words>().Arg<Floats>().Arg<Int>().Arg<Labels>().Arg<Int>().Arg<Float>(); }
 auto on_points() { return threaded().Arg<Words>().Arg<Int>().Arg<Words>().Arg<Floats>().Ret<Floats>(); }
+auto on_gates() { return threaded().Arg<Places>().Arg<Places>().Arg<Words>().Arg<Int>().Arg<Int>().Attr<i64>("wires"); }
 auto on_pairs() {
   return threaded().Arg<Table>().Arg<Int>().Arg<Words>().Arg<Int>().Arg<Words>().Arg<Int>().Arg<Floats>().Arg<Int>();
 }
@@ -170,6 +184,9 @@ XLA_FFI_DEFINE_HANDLER_SYMBOL(jaxfourier_xor_rows, XorRows,
                               ffi::Ffi::Bind().Arg<Words>().Arg<Int>().Arg<Words>().Ret<Words>());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(jaxfourier_evaluate, Evaluate, on_points());
 XLA_FFI_DEFINE_HANDLER_SYMBOL(jaxfourier_correlate, Correlate, on_points());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(jaxfourier_simulate, Simulate, on_gates().Ret<ffi::BufferR1<ffi::U32>>());
+XLA_FFI_DEFINE_HANDLER_SYMBOL(jaxfourier_launch, cuda::Launch,
+                              cuda::with_launch_arguments(ffi::Ffi::Bind().Ctx<ffi::PlatformStream<void*>>()));
 
 // Use vectors of at most this many floats. Returns how many are then in use.
 extern "C" int jaxfourier_limit_lanes(int most) {

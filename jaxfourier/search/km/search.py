@@ -20,7 +20,7 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.kernels.bits import WORD, scramble
 from jaxfourier.search.coset import Coset, bucket, coset_points, hash_sets, random_coset, sign
-from jaxfourier.search.decoding import ROUNDING, Decoder, Moved, Peaks, Reading
+from jaxfourier.search.decoding import ROUNDING, Decoder, Moved, Peaks, Reading, find_peaks
 from jaxfourier.search.km import policy
 from jaxfourier.search.km.answers import TILE, Answers
 from jaxfourier.search.km.model import Model, Residual, refine
@@ -219,7 +219,7 @@ class Search(Learner):
         hashes = hash_sets(coset, p.sets)
         table = state.probe.at[bucket(hashes, size)].add(-p.coefficients * sign(hashes))
         median = kernels.largest(table[:_PEAKS], size, count=_PEAKS)[0][jnp.minimum(size, _PEAKS) // 2 - 1]
-        return self.decoder.find_peaks(coset, table, size, jnp.maximum(median / _QUARTILE, ROUNDING))
+        return find_peaks(coset, table, size, jnp.maximum(median / _QUARTILE, ROUNDING), _PEAKS)
 
     phases: ClassVar = {
         "sample": Phase(_sample, _uniform_points, _keep, "gathered"),

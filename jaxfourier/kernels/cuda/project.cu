@@ -1,0 +1,9 @@
+#include "projection.cuh"
+
+struct Numbers : Lane {
+  float radius;
+};
+
+KERNEL(project, 256)(In<Numbers> numbers, In<float> in, Array<float> out, Team team) {
+  if (numbers[0].active) project_l1(team, in.begin(), out.begin(), in.columns, numbers[0].radius);
+}

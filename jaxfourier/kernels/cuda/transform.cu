@@ -1,0 +1,12 @@
+#include "hadamard.cuh"
+
+struct Numbers : Lane {
+  int tile_bits;
+};
+
+KERNEL(transform, 1024)(In<Numbers> numbers, In<float> in, Array<float> out, Team team) {
+  if (!numbers[0].active) return;
+  const float* values = in.begin();
+  transform_rows(team, [&](i64 i) { return values[i]; }, out.begin(), i64(in.rows) * in.columns, bits_for(in.columns),
+                 numbers[0].tile_bits);
+}
