@@ -58,14 +58,17 @@ class Driver {
 inline void* function_for(Driver& driver, void* context, std::string_view name, ffi::Span<const uint8_t> cubin,
                           std::string_view digest, int shared_bytes) {
   struct Loaded {
+    std::mutex mutex;            // its own: loading waits for its device, and must not hold up the others
     std::vector<uint8_t> cubin;  // aligned, and alive for a driver that loads lazily
     void* function = nullptr;
     int shared_bytes = 0;
   };
   static std::mutex mutex;
   static std::map<std::pair<void*, std::string>, Loaded> known;
-  const std::lock_guard lock(mutex);
+  std::unique_lock finding(mutex);
   Loaded& loaded = known[{context, std::string(digest)}];
+  finding.unlock();
+  const std::lock_guard lock(loaded.mutex);
   if (!loaded.function) {
     void *module = nullptr, *function = nullptr;
     loaded.cubin.assign(cubin.begin(), cubin.end());

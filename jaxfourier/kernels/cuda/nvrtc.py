@@ -24,14 +24,13 @@ def compiled(name: str, architecture: int) -> Compiled:
     headers = sorted(SOURCES.glob("*.cuh"))
     texts, names = _strings([h.read_bytes() for h in headers]), _strings([h.name.encode() for h in headers])
     source = (SOURCES / f"{name}.cu").read_bytes()
-    if failure := nvrtc.nvrtcCreateProgram(ctypes.byref(program), source, name.encode(), len(headers), texts, names):
-        raise RuntimeError(f"NVRTC failed with error {failure}")
+    _call("nvrtcCreateProgram", ctypes.byref(program), source, name.encode(), len(headers), texts, names)
 
     def read(part: str) -> bytes:
         size = ctypes.c_size_t()
-        getattr(nvrtc, f"nvrtcGet{part}Size")(program, ctypes.byref(size))
+        _call(f"nvrtcGet{part}Size", program, ctypes.byref(size))
         buffer = ctypes.create_string_buffer(size.value)
-        getattr(nvrtc, f"nvrtcGet{part}")(program, buffer)
+        _call(f"nvrtcGet{part}", program, buffer)
         return buffer.raw
 
     try:
@@ -43,6 +42,11 @@ def compiled(name: str, architecture: int) -> Compiled:
         return Compiled(read("CUBIN"), log)
     finally:
         nvrtc.nvrtcDestroyProgram(ctypes.byref(program))
+
+
+def _call(name: str, *arguments: object) -> None:
+    if failure := getattr(_library(), name)(*arguments):
+        raise RuntimeError(f"{name} failed with NVRTC error {failure}")
 
 
 @functools.cache
