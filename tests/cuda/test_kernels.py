@@ -39,6 +39,11 @@ ODD_SIZES = {
     "hash_points": [{"n": 1, "words": 1}, {"n": 97, "words": 11}],
     "simulate": [{"n": 1, "steps": 9, "width": 1, "words": 1}, {"words": 131, "spare_wires": 1000}],
     "coset_tally": [{"terms": 1, "room": 32, "size": 32}, {"terms": 1500, "room": 16384, "size": 9216}, {"size": 0}],
+    "subcube_layer": [
+        {"sets": 1, "depth": 0, "tables": 1, "widths": (2, 1)},
+        {"sets": 3, "depth": 2, "tables": 1, "widths": (32, 16)},
+        {"sets": 9, "depth": 3, "tables": 32, "widths": (8, 7)},
+    ],
     "improve": [
         {"capacity": 32, "live": 0, "n": 5, "room": 64, "size": 64, "flips": 0},
         {"capacity": 16, "live": 16, "n": 12, "room": 512, "size": 416, "t": 16},

@@ -74,6 +74,19 @@ for mode in "sparse", "dense":
         assert run["proved"] and run["lower_bound"] <= run["opt"] and run["exact_error"] <= run["opt"] + 0.1, run
 assert dispatch.in_use() == "cuda"
 """
+BEST_TREES = """
+from jaxfourier.kernels.subcubes import device, least_mistakes, plain
+warnings.simplefilter("error")
+device._WORTH_COMPILING, device._CELLS_AT_ONCE = 0, 1 << 15
+rng, launches = np.random.default_rng(0), ctypes.c_long.in_dll(driver, "launches")
+for weights, leaves in (rng.integers(9, size=(2, 64, 11)), 12), (rng.random((2, 128, 1)), 4):
+    before = launches.value
+    np.testing.assert_allclose(least_mistakes(weights, leaves), plain.solve_layers(weights, leaves)[0][:, 0, 0], 1e-6)
+    assert launches.value >= before + 3
+table, x = rng.choice([-1, 1], 64), 1 - 2 * (np.arange(64)[:, None] >> np.arange(6) & 1)
+best = jf.optimal_tree(jf.from_table(table), t=9)
+assert best.error == np.mean(best.predict(x) != table)
+"""
 FALLING_BACK = """
 with warnings.catch_warnings(record=True) as said:
     warnings.simplefilter("always")
@@ -86,6 +99,10 @@ print(*(notice.message for notice in said), sep="\\n")
 
 def test_noisy_trees_are_learned_and_proved_in_both_modes(stand_in):
     python("-c", SCRIPT + NOISY_TREES, stand_in)
+
+
+def test_the_best_trees_are_those_of_the_definition(stand_in):
+    python("-c", SCRIPT + BEST_TREES, stand_in)
 
 
 @pytest.mark.parametrize(

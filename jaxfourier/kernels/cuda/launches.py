@@ -143,6 +143,11 @@ def improve(card: Card, cosets: Any, labels: Any, sets: Any, coefficients: Any, 
     return Launch(blocks=blocks, together=True, tile=tile, constants=constants, scratch=fit_space + growth_space)
 
 
+def subcube_layer(card: Card, children: Any, child_sets: Any, _: Any, width: int, tables: int) -> Launch:
+    subcubes = child_sets.shape[0] * children.shape[-1] // 2
+    return Launch(blocks=_blocks(subcubes, _THREADS), constants=(tables, children.shape[0]))
+
+
 LAUNCHES: dict[str, Callable[..., Launch]] = {
     launch.__name__: launch
     for launch in (
@@ -158,6 +163,7 @@ LAUNCHES: dict[str, Callable[..., Launch]] = {
         simulate,
         coset_tally,
         improve,
+        subcube_layer,
     )
 }
 ROW_BY_ROW = {"project": (0, 0), "largest": (0, None)}  # these kernels take one row: the `in_axes` that give them more

@@ -115,6 +115,16 @@ def improve(
     return (cosets, labels, sets, coefficients, decoded, *numbers), {}
 
 
+def subcube_layer(
+    rng: Rng, sets: int = 5, depth: int = 5, tables: int = 4, widths: tuple[int, int] = (11, 9)
+) -> Sample:
+    """`widths` are the parents' and the children's. Any three of seven sets are a parent's children."""
+    children = rng.integers(1000, size=(2 + widths[1], 7, 2 * tables << depth)).astype(np.float32)
+    children[:2] *= 8  # so that splitting mostly pays
+    child_sets, places = (rng.integers(count, size=(sets, 3), dtype=np.int32) for count in (7, depth + 1))
+    return (children, child_sets, places), {"width": widths[0], "tables": tables}
+
+
 SAMPLES: dict[str, Callable[..., Sample]] = {
     sample.__name__: sample
     for sample in (
@@ -130,5 +140,6 @@ SAMPLES: dict[str, Callable[..., Sample]] = {
         simulate,
         coset_tally,
         improve,
+        subcube_layer,
     )
 }

@@ -14,7 +14,7 @@ import numpy as np
 
 from jaxfourier.kernels import dispatch
 from jaxfourier.kernels.native import library
-from jaxfourier.kernels.subcubes import native, plain
+from jaxfourier.kernels.subcubes import device, native, plain
 from jaxfourier.kernels.subcubes.layers import TYPES, cost, layer_types, layer_widths
 
 ROUNDING = 32 * 2.0**-24  # a weight is rounded to float32 once, and then once for each of at most 26 variables
@@ -24,7 +24,7 @@ _SUMS_AT_ONCE = 10**8
 def least_mistakes(weights: np.ndarray, leaves: int) -> np.ndarray:
     """The best tree's mistakes, as `[1, 2, ... leaves, tables]`. The first axis ends at 2**k."""
     if _is_native(weights):
-        return native.least_mistakes(weights, leaves)
+        return (device if device.serves(weights, leaves) else native).least_mistakes(weights, leaves)
     k, tables = weights.shape[1].bit_length() - 1, weights.shape[2]
     parts = np.array_split(weights, min(tables, 1 + tables * cost(k, leaves).sums // _SUMS_AT_ONCE), axis=2)
     return np.hstack([plain.solve_layers(part, leaves)[0][:, 0, 0] for part in parts])
@@ -34,7 +34,7 @@ def solve_layers(weights: np.ndarray, leaves: int, kept: int | None = None) -> l
     """The first `kept` layers, or all of them."""
     kept = kept or len(layer_widths(weights.shape[1].bit_length() - 1, leaves))
     if _is_native(weights):
-        return native.solve_layers(weights, leaves, kept)
+        return (device if device.serves(weights, leaves) else native).solve_layers(weights, leaves, kept)
     return plain.solve_layers(weights, leaves)[:kept]
 
 
