@@ -50,12 +50,12 @@ def _opt(table: bytes, t: int) -> float:
     return float(jf.optimal_tree(jf.from_table(np.frombuffer(table, np.float32)), t=t).error)
 
 
-def draw(seed: int, family: str, sizes: tuple[int, ...]) -> tuple[jf.Oracle, int, float]:
-    """An oracle, t, and its opt_t. Noise is drawn anew at each query, which keeps opt_t exact."""
+def draw(seed: int, family: str, sizes: tuple[int, ...], persistent: bool = False) -> tuple[jf.Oracle, int, float]:
+    """An oracle, t, and its opt_t. Flips that are fixed for each of the 2**70 points move that by less than 1e-9."""
     rng = np.random.default_rng(seed)
     table, t, rate = np.float32(FAMILIES[family](rng)), int(rng.choice(sizes)), float(rng.choice(RATES))
     spots = rng.permutation(N)[:SPOTS] if seed % 2 else rng.permutation([0, 31, 32, 33, 62, 63, 64, N - 1])
-    f = jf.with_flips(jax.random.key(seed), jf.from_jax(_lookup, N, params=(table, spots)), rate, persistent=False)
+    f = jf.with_flips(jax.random.key(seed), jf.from_jax(_lookup, N, params=(table, spots)), rate, persistent=persistent)
     return f, t, rate + (1 - 2 * rate) * _opt(table.tobytes(), t)
 
 
@@ -83,7 +83,7 @@ def _forced(choose: Callable[[np.ndarray, int], Bound], key: Array, f: jf.Oracle
 
 def _blocks(order: np.ndarray, t: int) -> Layout:
     r = 1 + int(order[0]) % min(t, 3)
-    return Layout(order[: 6 * r].reshape(6, r).T, -(-t // r), np.zeros(1))
+    return Layout(blocks=order[: 6 * r].reshape(6, r).T, t=t, leaves=-(-t // r), pilot=np.zeros(1))
 
 
 FORCED = {
@@ -98,10 +98,11 @@ def violations(
     families: Iterable[str] = FAMILIES,
     sizes: tuple[int, ...] = SIZES,
     bound: Callable[..., Any] = prove,
+    persistent: bool = False,
 ) -> Iterator[Row]:
     """For each family, the bounds that exceed opt_t. `bound(key, oracle, t)` gives a result with a `lower_bound`."""
     for family in families:
-        cases = [draw(seed, family, sizes) for seed in seeds]
+        cases = [draw(seed, family, sizes, persistent) for seed in seeds]
         results = [bound(jax.random.key(seed), f, t) for seed, (f, t, _) in zip(seeds, cases, strict=True)]
         bounds, opt = np.array([float(found.lower_bound) for found in results]), np.array([case[2] for case in cases])
         yield {
@@ -118,9 +119,11 @@ if __name__ == "__main__":
     parser.add_argument("--cases", type=int, default=10_000)
     bounds = {"agnostic": prove, "tree": prove_tree, **FORCED}
     parser.add_argument("--bound", choices=bounds, default="agnostic", help="a learner's proof, or one of certify's")
+    parser.add_argument("--persistent", action="store_true", help="fix the flips for each point")
     options = parser.parse_args()
     each = options.cases // len(FAMILIES)
-    rows = show(options.bound, violations(range(1000, 1000 + each), bound=bounds[options.bound]))
+    seeds = range(1000, 1000 + each)
+    rows = show(options.bound, violations(seeds, bound=bounds[options.bound], persistent=options.persistent))
     print(
         f"\nShare of violations: {sum(row['violations'] for row in rows) / (each * len(rows)):.4f}, for delta = {DELTA}"
     )

@@ -6,13 +6,10 @@ The names below are the public API. Everything in the subpackages is private.
 from jaxfourier import functions, plot
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.fourier.projection import project_l1, shrink
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.io.load import load_oracle, load_oracles, load_samples
 from jaxfourier.io.saved.models import save
 from jaxfourier.learners.agnostic import agnostic_learn
-from jaxfourier.learners.boosting import boost_confidence
-from jaxfourier.learners.passive import fit_coefficients, low_degree_learn, samples_needed
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
 from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
@@ -21,6 +18,10 @@ from jaxfourier.oracles.restriction import restrict
 from jaxfourier.oracles.table import from_table
 from jaxfourier.oracles.tree import DecisionTree, random_tree
 from jaxfourier.oracles.wrappers import from_jax, from_python
+from jaxfourier.paper.boosting import boost_confidence
+from jaxfourier.paper.low_degree import fit_coefficients, low_degree_learn, samples_needed
+from jaxfourier.paper.projection import project_l1, shrink
+from jaxfourier.proofs.measure import measure
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.regress import regress
 from jaxfourier.search.exact import spectrum
@@ -56,6 +57,7 @@ __all__ = [
     "load_samples",
     "low_degree_learn",
     "make_plan",
+    "measure",
     "optimal_tree",
     "plot",
     "project_l1",

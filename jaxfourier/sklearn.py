@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.regression.coding.frames import Inputs, read_levels
 from jaxfourier.regression.design import Design
 from jaxfourier.regression.regress import analyse
+from jaxfourier.tables.coding.frames import Inputs, read_levels
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin

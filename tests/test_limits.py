@@ -7,7 +7,7 @@ import pytest
 
 import jaxfourier as jf
 from jaxfourier.cli.info import info
-from jaxfourier.io.tables.points import read_points
+from jaxfourier.tables.points import read_points
 from tests import brute
 
 KEY = jax.random.key(0)

@@ -10,10 +10,10 @@ import pytest
 import jaxfourier as jf
 from jaxfourier.core.learner import Batch
 from jaxfourier.fourier.points import Points
-from jaxfourier.fourier.projection import projected_step
 from jaxfourier.learners.textbook import sparse_step, subgradient
-from jaxfourier.stats.measuring import Tally
-from jaxfourier.stats.rounding import best_threshold, tally
+from jaxfourier.paper.projection import projected_step
+from jaxfourier.paper.rounding import best_threshold, tally
+from jaxfourier.proofs.measuring import Tally
 from tests import brute
 
 ROUND = jax.jit(lambda values, y: best_threshold(tally(values, y), len(y)))

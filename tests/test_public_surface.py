@@ -10,11 +10,12 @@ import jaxfourier as jf
 from jaxfourier import sklearn
 from jaxfourier.cli.app import app
 from jaxfourier.io.saved.models import _KINDS
+from jaxfourier.proofs.measure import Measurement
 from jaxfourier.sweeps.results import Sweep
 from jaxfourier.trees.result import Certificate
 
 INTERNAL = set("label random reads traceable without_noise sets coefficients variable first_child value".split())
-INTERNAL |= {"boolean", "precise", "remainder", "repeats"}
+INTERNAL |= {"boolean", "ports", "precise", "remainder", "repeats"}
 TABLE = "a,b,c,y\n" + "".join(f"{i & 1},{i >> 1 & 1},{i >> 2},{int(i == 3)}\n" for i in range(8))
 RUNS = [
     "info t.csv",
@@ -50,7 +51,8 @@ def python_surface():
             yield f"{module.__name__}.{name}{signature(found) if called else ''}"
     yield from (f"Status.{status.name} = {status.value}" for status in jf.Status)
     samples = type(jf.load_samples("t.csv"))
-    for kind in *_KINDS.values(), Certificate, Sweep, samples, sklearn.FourierClassifier, sklearn.FourierRegressor:
+    estimators = sklearn.FourierClassifier, sklearn.FourierRegressor
+    for kind in *_KINDS.values(), Certificate, Measurement, Sweep, samples, *estimators:
         yield from members(kind)
     runs = jf.sweep(jf.load_oracle("t.csv"), seeds=[0, 1], t=16, eps=0.02, mode="dense")
     yield f"a record: {' '.join(runs.to_records()[0])}"

@@ -15,7 +15,7 @@ from experiments.benchmarks.timing import timed
 from experiments.review import REVIEW, masked_score
 from experiments.tables import Row
 from experiments.targets import r_squared, uniform_points
-from jaxfourier.io.tables.samples import Samples
+from jaxfourier.tables.samples import Samples
 
 _LARGE_LANDSCAPE, _SMALL_LANDSCAPE = 4096, 256  # rows
 _REVIEW_QUERIES, _REVIEW_JUDGING, _REVIEW_SEEDS = 1024, 2000, 5

@@ -13,6 +13,7 @@ from jaxfourier.cli.partial import Stop
 from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source
 from jaxfourier.core.checks import check_fraction
+from jaxfourier.proofs.schedule import half
 from jaxfourier.trees.certify import certificate, certify
 
 _LEAST_SHARED = 1024  # a smaller budget could prove nothing
@@ -50,7 +51,7 @@ def first_share(max_queries: int | None) -> int | None:
 def shared_delta(delta: float, certify: bool) -> float:
     """A fit and its certificate get half each, so that all that is printed holds together with 1 - delta."""
     check_fraction("delta", delta)
-    return delta / 2 if certify else delta
+    return half(delta) if certify else delta
 
 
 def left_after(max_queries: int | None, queries: Any) -> int | None:

@@ -3,13 +3,17 @@
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from jaxfourier.cli.classes import POINTS, Classes, exact_classes, is_constant, leaves_of, sampled_classes
+import jax
+import numpy as np
+
 from jaxfourier.cli.sources import Source
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.result import Fit
-from jaxfourier.oracles.tree import BOOLEANS, SIGNS
+from jaxfourier.oracles.tree import BOOLEANS, SIGNS, DecisionTree, outline
+from jaxfourier.proofs.classes import POINTS, Classes, exact_classes, sampled_classes
+from jaxfourier.proofs.hypotheses import rule_of
 from jaxfourier.trees.result import TreeFit
 
 AnyFit = TypeVar("AnyFit", Fit, TreeFit)
@@ -31,6 +35,10 @@ class Checked(Generic[AnyFit]):
     def unit(self) -> str:
         return "rows" if self.of_rows else "points"
 
+    @property
+    def is_constant(self) -> bool:
+        return rule_of(self.fit).is_constant
+
     @staticmethod
     def unchecked(fit: AnyFit) -> "Checked[AnyFit]":
         return Checked(fit, None)
@@ -38,12 +46,12 @@ class Checked(Generic[AnyFit]):
     def fields(self) -> dict[str, Any]:
         classes = self.classes
         return fields_of(self.fit) | {
-            "constant": is_constant(self.fit),
+            "constant": self.is_constant,
             "constant_error": classes and classes.constant_error,
             "class_shares": classes and (classes.sizes / classes.sizes.sum()).tolist(),
             "class_errors": classes and classes.errors,
             "class_queries": self.queries,
-            **({"leaves": leaves_of(self.fit.tree, classes, self.of_rows)} if isinstance(self.fit, TreeFit) else {}),
+            **({"leaves": _leaves_of(self.fit.tree, classes, self.of_rows)} if isinstance(self.fit, TreeFit) else {}),
         }
 
     def lines(self) -> list[str]:
@@ -51,7 +59,7 @@ class Checked(Generic[AnyFit]):
         classes, labels = self.classes, [as_text(label) for label in self.labels]
         if classes is None:
             lines = ["The classes were not measured: no more points could be asked."]
-            return [f"         {line}" for line in lines + ["The result is a constant."] * is_constant(self.fit)]
+            return [f"         {line}" for line in lines + ["The result is a constant."] * self.is_constant]
         basis = "exact" if classes.exact else f"on {classes.points:,} other points"
         basis = "this and the next two are on the rows that it was fitted to" if self.of_rows else basis
         lines = [f"{classes.constant_error:.4f}  for the best constant, {labels[classes.sizes.argmax()]} ({basis})"]
@@ -61,7 +69,7 @@ class Checked(Generic[AnyFit]):
                 f"{'-' if error is None else f'{error:.4f}':<6}  where the label is {label} ({share} of {self.unit})"
             )
         if (answer := classes.sole_answer) is not None:
-            certain = is_constant(self.fit) or classes.exact
+            certain = self.is_constant or classes.exact
             claim = "is a constant: it always says" if certain else "is all but a constant: on these points it says"
             lines.append(f"The result {claim} {labels[answer]}.")
         return [f"         {line}" for line in lines]
@@ -90,16 +98,28 @@ def check(fit: AnyFit, source: Source, seed: int, max_queries: int | None) -> Ch
     if oracle.repeats and fit.error_interval[1] - fit.error_interval[0] == 1:
         notify(f"Nothing is proved: it takes {oracle.repeats} more queries to check that the function never varies.")
     asked_all = fit.error_interval[0] == fit.error_interval[1]
-    if asked_all and (known := source.known()) and (classes := exact_classes(fit, known, spent)):
+    if asked_all and (known := source.known()) and (classes := exact_classes(rule_of(fit), known, spent)):
         return Checked(fit, classes, 0, labels)
     count = POINTS if oracle.traceable else min(POINTS, max(spent // _PARTS, _FEWEST))
     if max_queries is not None:
         count = min(count, max_queries // _PARTS, max_queries - spent)
-    classes = exact_classes(fit, oracle, count) if oracle.traceable else None
+    classes = exact_classes(rule_of(fit), oracle, count) if oracle.traceable else None
     if classes is None and count >= _FEWEST:
-        classes = sampled_classes(fit, oracle, seed, count)
+        classes = sampled_classes(jax.random.key(seed), rule_of(fit), oracle, count)
     queries = classes.points if classes else 0
     return Checked(replace(fit, queries=QueryCount.of(spent + queries)), classes, queries, labels)
+
+
+def _leaves_of(tree: DecisionTree, classes: Classes | None, of_rows: bool) -> list[dict[str, Any]]:
+    """Each leaf's share of all points or rows, and the share of its own that it labels rightly, if any were seen."""
+    leaves = []
+    for line in outline(tree):
+        if line.value is not None:
+            counts = classes.counts[line.node] if classes else np.zeros(2)
+            purity = float(counts[int(line.value < 0)] / counts.sum()) if counts.any() else None
+            share = float(counts.sum() / classes.points) if classes and of_rows else 0.5**line.depth
+            leaves.append({"node": line.node, "share": share, "purity": purity})
+    return leaves
 
 
 def _percent(share: float) -> str:

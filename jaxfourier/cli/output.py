@@ -17,8 +17,8 @@ from jaxfourier.io.load import Function
 from jaxfourier.io.notices import Notice, as_text
 from jaxfourier.io.saved.fields import Result
 from jaxfourier.io.saved.models import Model, save_model
-from jaxfourier.io.tables.values import BITS, Levels
 from jaxfourier.oracles.cache import Cache
+from jaxfourier.tables.values import BITS, Levels
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

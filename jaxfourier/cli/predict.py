@@ -15,10 +15,10 @@ from jaxfourier.io.load import naming
 from jaxfourier.io.notices import as_cell, as_text
 from jaxfourier.io.saved.fields import hypothesis_of
 from jaxfourier.io.saved.models import load_model
-from jaxfourier.io.tables.points import read_points
-from jaxfourier.io.tables.values import SIGNS
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
+from jaxfourier.tables.points import read_points
+from jaxfourier.tables.values import SIGNS
 
 
 def predict(

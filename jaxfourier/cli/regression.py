@@ -20,16 +20,16 @@ from jaxfourier.io.load import is_circuit, load_samples, naming, read_contents
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.io.saved.models import Model, save_model
-from jaxfourier.io.tables.points import Layout
-from jaxfourier.io.tables.samples import Dataset, Table
-from jaxfourier.io.tables.values import BITS, Levels, are_bits
 from jaxfourier.plot import overview
 from jaxfourier.regression.approximate import approximate
 from jaxfourier.regression.arguments import generator_of
-from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.effects import Effect, effects_of
 from jaxfourier.regression.regress import analyse
 from jaxfourier.regression.result import Regression
+from jaxfourier.tables.coding.frames import Inputs
+from jaxfourier.tables.points import Layout
+from jaxfourier.tables.samples import Dataset, Table
+from jaxfourier.tables.values import BITS, Levels, are_bits
 
 _DEFAULT_QUERIES = 1024
 

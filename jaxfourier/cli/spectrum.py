@@ -9,7 +9,6 @@ import typer
 
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
-from jaxfourier.cli.classes import some_labels
 from jaxfourier.cli.output import keeping, output
 from jaxfourier.cli.partial import so_far
 from jaxfourier.cli.sources import open_source
@@ -24,6 +23,7 @@ from jaxfourier.io.load import Function
 from jaxfourier.io.saved.fields import fields_of, polynomial_of
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.proofs.classes import some_labels
 from jaxfourier.search import exact
 from jaxfourier.search.km.km import km
 from jaxfourier.search.km.result import Coefficients
@@ -106,7 +106,7 @@ def _figures(found: Polynomial | Coefficients, theta: float | None) -> Figures:
 def _mean_square(oracle: Oracle, watch: Watcher, seed: int) -> float:
     """A Python function is asked no more: each point of its search was uniform, taken by itself."""
     if oracle.traceable:
-        return float(np.square(some_labels(oracle, seed, signs=False)).mean())
+        return float(np.square(some_labels(jax.random.key(seed), oracle)).mean())
     return watch.squares / max(watch.queries, 1)
 
 

@@ -10,12 +10,12 @@ from jaxfourier import plot as plots
 from jaxfourier.cli import options as flag
 from jaxfourier.cli import report
 from jaxfourier.cli.black_box import is_black_box
-from jaxfourier.cli.classes import constant_error
 from jaxfourier.cli.output import output, picture_file, writing
 from jaxfourier.cli.partial import INTERRUPTED
 from jaxfourier.cli.paths import Folder
 from jaxfourier.cli.sources import open_two_valued
 from jaxfourier.learners.plans import DEFAULT_DELTA
+from jaxfourier.proofs.classes import constant_error
 from jaxfourier.sweeps.results import Record
 from jaxfourier.sweeps.sweep import sweep as run_sweep
 
@@ -81,7 +81,8 @@ def sweep(
             raise typer.Exit(INTERRUPTED) from None
         if jax.process_index() == 0:
             # A Python function is asked nothing outside the runs, which keep the budget.
-            constants = {name: constant_error(f, seed) for name, f in oracles.items() if not is_black_box(file)}
+            key = jax.random.key(seed)
+            constants = {name: constant_error(key, f) for name, f in oracles.items() if not is_black_box(file)}
             summary = [setting | {"constant_error": constants.get(setting["target"])} for setting in runs.summary()]
             if all_targets:
                 summary.sort(key=lambda setting: -(setting["error_mean"] or 0))

@@ -7,11 +7,12 @@ import jax
 import numpy as np
 
 from jaxfourier.cli.checking import Checked
-from jaxfourier.cli.classes import classes_of_rows
 from jaxfourier.cli.sources import Source, check_n, refuse_real_labels
 from jaxfourier.io.load import Function, Rows, naming
 from jaxfourier.io.notices import as_text
 from jaxfourier.oracles.tree import SIGNS
+from jaxfourier.proofs.classes import count_classes
+from jaxfourier.proofs.hypotheses import rule_of
 from jaxfourier.trees.from_samples import tree_from_samples
 from jaxfourier.trees.result import TreeFit
 
@@ -34,6 +35,6 @@ def fit_rows(
     function = Function(fit.tree, rows.index, rows.name, None, samples.levels, samples.label_levels, layout=rows.layout)
     label = repr(rows.name) if rows.name else f"number {rows.index}"
     title = f"{path.name}: {len(samples.y):,} rows on {fit.tree.n:,} inputs, and the label {label}."
-    classes = classes_of_rows(fit, np.asarray(samples.x).T < 0, samples.y)
+    classes = count_classes(rule_of(fit), [(np.asarray(samples.x).T < 0, samples.y)], len(samples.y), exact=False)
     checked = Checked(fit, classes, 0, samples.label_levels or SIGNS, of_rows=True)
     return Source(function, path.name, as_text(title)), checked

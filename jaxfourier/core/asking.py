@@ -11,13 +11,13 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float, Int32
 
+from jaxfourier.core.bits import WORD, bits_at, pack
 from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import program
 from jaxfourier.core.repeats import REPEATS, WAY_OUT, AnswersDiffer, across, difference, point_in_words
 from jaxfourier.core.watching import watcher
 
 ALL_GOOD = -1
-_WORD = 32
 _PYTHON_BATCH = 1024  # points asked of a Python function before its answers are checked
 Bound = Array | np.floating | float | None  # on the size of a label. None allows only +1 and -1
 
@@ -56,8 +56,8 @@ def answer(
 
     def label_part(part: Array) -> Array:
         start = part * grain
-        words = jax.lax.dynamic_slice(points.words, (jnp.int32(0), start // _WORD), (oracle.n, -(-grain // _WORD)))
-        some = replace(points, words=words >> (start % _WORD).astype(jnp.uint32), count=grain)
+        words = jax.lax.dynamic_slice(points.words, (jnp.int32(0), start // WORD), (oracle.n, -(-grain // WORD)))
+        some = replace(points, words=words >> (start % WORD).astype(jnp.uint32), count=grain)
         return oracle.label(some, jax.random.fold_in(key, part) if oracle.random else None)
 
     def ask_part(part: Array, labels: Array) -> Array:
@@ -111,7 +111,7 @@ class Asker:
             if self._kept and self.repeats == REPEATS:
                 self._repeat(REPEATS // 2)
             end = min(start + each, count)
-            some = replace(points, words=words[:, start // _WORD : -(-end // _WORD)], count=end - start)
+            some = replace(points, words=words[:, start // WORD : -(-end // WORD)], count=end - start)
             key = jax.random.fold_in(own_key(self.key, 0), self._calls) if self.oracle.random else None
             with asked_by(self):
                 labels[start:end] = self.oracle.label(some, key)
@@ -120,7 +120,7 @@ class Asker:
             self._watcher.squares += float(np.square(labels[start:end], dtype=float).sum())
             if self.repeats:
                 places = start + across(labels[start:end], REPEATS)
-                self._kept.append(((words[:, places // _WORD] >> places % _WORD & 1).T == 1, labels[places]))
+                self._kept.append((bits_at(words, places).T, labels[places]))
                 self._blank = some
         return labels
 
@@ -132,9 +132,9 @@ class Asker:
     def _repeat(self, count: int) -> None:
         bits, before = map(np.concatenate, zip(*self._kept, strict=True))
         chosen = across(before, count) if len(before) > count else np.arange(count)
-        words = (1 << np.arange(count)) @ bits[chosen]
+        words = pack(bits[chosen].T)
         with asked_by(self):
-            again = self.oracle.label(replace(self._blank, words=words.astype(np.uint32)[:, None], count=count), None)
+            again = self.oracle.label(replace(self._blank, words=words, count=count), None)
         self._count(count)
         self.repeats -= count
         if found := difference(bits[chosen], before[chosen], np.asarray(again, self.dtype)):
@@ -151,7 +151,7 @@ class Asker:
     def _book(self, count: int, points: Any, labels: Any, place: int) -> None:
         self._count(count)
         if place != ALL_GOOD:
-            bits = np.asarray(points.words)[: self.oracle.n, place // _WORD] >> place % _WORD & 1
+            bits = bits_at(np.asarray(points.words)[: self.oracle.n], place)
             raise self._refusal(float(np.asarray(labels)[place]), bits)
 
     def _count(self, count: int) -> None:

@@ -2,6 +2,8 @@
 
 import math
 
+from jaxfourier.core.bits import WORD
+
 
 def power_above(size: float) -> int:
     """The least power of two that is at least `size`."""
@@ -15,3 +17,8 @@ def power_below(size: float) -> int:
 
 def round_up(size: float, multiple: int) -> int:
     return -(-math.ceil(size) // multiple) * multiple
+
+
+def batch_size(n: int, count: int) -> int:
+    """How many of `count` points, a power of two, to ask at once: a cache's worth, in at most 256 calls."""
+    return max(min(count, power_below((1 << 18) / n)), count // 256, WORD)

@@ -11,7 +11,7 @@ from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.fourier.transform import HIGHEST, fwht
-from jaxfourier.kernels.bits import WORD, in_blocks, unpack
+from jaxfourier.kernels.bits import WORD, in_blocks, signs, unpack
 
 
 def map_tiles(function: Callable[[Points], Array], points: Points, words: int) -> Array:
@@ -45,3 +45,8 @@ def weigh_members(sets: Sets, weights: Float[Array, " terms"], n: int) -> Float[
 
     size = max((1 << 20) // n, 1)
     return jax.lax.map(of_block, (in_blocks(sets, size), in_blocks(weights, size))).sum(0)
+
+
+def classify(values: Array, threshold: Array) -> Array:
+    """+1 where a value is above the threshold, and otherwise -1."""
+    return signs(~(values > threshold))

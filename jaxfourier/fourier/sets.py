@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Int, UInt32
 
+from jaxfourier.core.bits import unpack
 from jaxfourier.kernels.bits import WORD, scramble, words_for
 
 Sets = UInt32[Array, "terms words"]
@@ -21,8 +22,7 @@ def from_tuples(n: int, tuples: Sequence[Sequence[int]]) -> np.ndarray:
 
 
 def to_tuples(sets: np.ndarray) -> list[tuple[int, ...]]:
-    bits = np.unpackbits(np.ascontiguousarray(sets, "<u4").view(np.uint8), axis=-1, bitorder="little")
-    return [tuple(np.flatnonzero(row).tolist()) for row in bits]
+    return [tuple(np.flatnonzero(row).tolist()) for row in unpack(sets)]
 
 
 def every_set(n: int) -> Sets:

@@ -9,6 +9,8 @@ from jaxtyping import Array, Float
 from jaxfourier import kernels
 from jaxfourier.kernels.plain import HIGHEST as HIGHEST
 
+Table = Float[Array, " length"]  # values at all points of a cube, or all coefficients, in table order
+
 
 def as_floats(a: Any) -> Array:
     a = jnp.asarray(a)

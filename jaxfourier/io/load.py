@@ -8,7 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
+from jaxfourier.core.bits import pack
 from jaxfourier.core.checks import LARGEST_DENSE_N
+from jaxfourier.core.targets import choose_target
+from jaxfourier.core.text import read_bytes, read_text
 from jaxfourier.io.circuits.aiger import parse_aiger
 from jaxfourier.io.circuits.arrays import Listing, read_npy, read_truth
 from jaxfourier.io.circuits.bench import parse_bench
@@ -16,15 +19,13 @@ from jaxfourier.io.circuits.hdl import parse_blif, parse_verilog
 from jaxfourier.io.circuits.netlist import distinct_names
 from jaxfourier.io.circuits.pla import Pla, parse_pla
 from jaxfourier.io.notices import as_text
-from jaxfourier.io.tables.points import Layout
-from jaxfourier.io.tables.samples import Samples, Table
-from jaxfourier.io.tables.values import BITS, Levels, are_bits
-from jaxfourier.io.targets import choose_target
-from jaxfourier.io.text import read_bytes, read_text
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.circuit import Circuit
 from jaxfourier.oracles.ports import Ports
 from jaxfourier.oracles.table import from_replicates, from_table
+from jaxfourier.tables.points import Layout
+from jaxfourier.tables.samples import Samples, Table
+from jaxfourier.tables.values import BITS, Levels, are_bits
 
 PathLike = str | os.PathLike[str]
 Contents = Circuit | Pla | Listing | Table
@@ -221,7 +222,7 @@ def distinct_points(samples: Samples) -> int:
 def _complete(rows: Rows) -> Oracle:
     samples, n = rows.samples, rows.samples.x.shape[1]
     if n <= LARGEST_DENSE_N and len(samples.y) >= 1 << n:
-        index = np.packbits(np.pad(samples.x < 0, [(0, 0), (0, 32 - n)]), axis=1, bitorder="little").view("<i4")[:, 0]
+        index = pack(samples.x < 0).view("<i4")[:, 0]
         if np.bincount(index, minlength=1 << n).all():
             return from_replicates(index, samples.y, samples.names, are_bits(samples.label_levels))
     if many := next((each for each in rows.layout.coding.factors if each.is_many), None) if rows.layout else None:

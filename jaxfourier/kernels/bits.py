@@ -1,4 +1,4 @@
-"""Bits packed into uint32 words: bit i lives in word i // 32, at position i % 32."""
+"""Bits packed into uint32 words, in traced arrays. `core/bits.py` has the layout, and the same for the host."""
 
 import math
 
@@ -7,13 +7,11 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Bool, Float, UInt32
 
-WORD = 32
+from jaxfourier.core.bits import WORD as WORD
+from jaxfourier.core.bits import words_for as words_for
+
 TOP_BIT = np.uint32(1 << 31)
 _POSITIONS = np.arange(WORD, dtype=np.uint32)
-
-
-def words_for(bits: int) -> int:
-    return -(-bits // WORD)
 
 
 def pack(bits: Bool[Array, "... count"]) -> UInt32[Array, "... words"]:

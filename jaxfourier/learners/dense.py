@@ -12,11 +12,11 @@ from jaxfourier.core.learner import Budget, Phase, Request
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, from_spectrum
-from jaxfourier.fourier.transform import fwht
+from jaxfourier.fourier.transform import Table, fwht
 from jaxfourier.learners.method import Goal, Method, State, two_keys
+from jaxfourier.paper.rounding import best_threshold, tally
 from jaxfourier.proofs.duality import Iterate, primal_dual_step
-from jaxfourier.search.exact import Table, add_to_table, cube_points
-from jaxfourier.stats.rounding import best_threshold, tally
+from jaxfourier.search.exact import add_to_table, cube_points
 
 _GAP = 0.25  # of eps, in the loss
 

@@ -16,7 +16,7 @@ from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.learners.result import Fit, History
-from jaxfourier.stats.measuring import Measured, Tally, fresh_points, samples_wanted
+from jaxfourier.proofs.measuring import Measured, Tally, fresh_points, samples_wanted
 
 
 @pytree

@@ -19,7 +19,7 @@ from jaxfourier.core.checks import (
     check_untraced,
 )
 from jaxfourier.core.learner import LARGEST_REQUEST
-from jaxfourier.core.sizes import power_above, power_below, round_up
+from jaxfourier.core.sizes import batch_size, power_above, power_below, round_up
 from jaxfourier.kernels import COSETS
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.learners import policy
@@ -28,10 +28,10 @@ from jaxfourier.learners.method import Method
 from jaxfourier.learners.proving import ProvingDense, ProvingSparse
 from jaxfourier.learners.sparse import LARGEST_POOL, Sparse
 from jaxfourier.learners.textbook import Textbook
-from jaxfourier.search.exact import EXACT_SUM, batch_size
-from jaxfourier.search.textbook import HashedSearch, Search, proven_search
-from jaxfourier.stats.measuring import most_samples, samples_for_interval
-from jaxfourier.stats.rounding import THRESHOLDS
+from jaxfourier.paper.km import HashedSearch, Search, delta_of_each_km, proven_search
+from jaxfourier.paper.rounding import THRESHOLDS
+from jaxfourier.proofs.measuring import most_samples, samples_for_interval
+from jaxfourier.search.exact import EXACT_SUM
 
 DEFAULT_DELTA = 0.05
 DEFAULT_CEILING = 10**8  # queries, for a sparse plan without a budget
@@ -165,7 +165,7 @@ def textbook_plan(
         search, capacity = None, 1 << n
     else:
         check_number("theta", theta, lambda v: 0 < v <= 1, "above 0 and at most 1")
-        search = proven_search(n, float(theta), delta / (2 * steps))
+        search = proven_search(n, float(theta), delta_of_each_km(delta, steps))
         capacity = min(min(steps, 4) * search.capacity, 1 << n)  # enough for any P with L2(P) <= 2
     sizes = {"outer_theta": float(theta or 0), "holdout_size": _TEXTBOOK_HOLDOUT, "thresholds": THRESHOLDS}
     return _textbook(
@@ -194,7 +194,7 @@ def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA)
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
     steps, thresholds = (math.ceil(round(size, 9)) for size in (1 / eps**2, 8 / eps))
-    search = proven_search(n, eps / (4 * t), delta / (2 * steps))
+    search = proven_search(n, eps / (4 * t), delta_of_each_km(delta, steps))
     samples = round_up(57 * math.log(4 * (steps + 1) * thresholds / delta) / eps**2, _GRAIN)
     capacity = min(steps * search.capacity, 1 << n)
     sizes = {"outer_theta": 0.0, "holdout_size": samples, "thresholds": thresholds}

@@ -20,8 +20,8 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
 from jaxfourier.core.tuning import TUNING
 from jaxfourier.kernels import COSETS
-from jaxfourier.search.coset import noise_ceiling
 from jaxfourier.search.decoding import noise_level
+from jaxfourier.search.noise import noise_ceiling
 
 Flag = Bool[Array, ""]
 Number = Float[Array, ""]

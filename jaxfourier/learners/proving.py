@@ -1,7 +1,7 @@
 """`prove=True`: go on until the error and a lower bound on opt_t are within eps.
 
 Look j = 0, 1, ... learns, measures and bounds, all twice as finely as the look before. Its interval and its bound
-each fail with probability `delta / (2 (j + 1) (j + 2))`, so that all of them together fail with at most delta.
+each get `share_of_look(delta, j)`, so that all of them together fail with probability at most delta.
 """
 
 from collections.abc import Mapping
@@ -11,18 +11,20 @@ from typing import Any, Self
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.learner import Batch, Budget, Phase, Request, own_key
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.fourier.cosets import coset_points, random_coset, whole_cube
 from jaxfourier.fourier.points import Points
+from jaxfourier.learners.coset_sizes import LARGEST_COSET, choose_cosets, overfit
 from jaxfourier.learners.dense import Dense
 from jaxfourier.learners.method import Goal, Method, State
 from jaxfourier.learners.sparse import Sparse
-from jaxfourier.proofs.cosets import LARGEST_COSET, Solver, bound_from, choose_cosets, overfit
-from jaxfourier.search.coset import coset_points, random_coset, whole_cube
+from jaxfourier.proofs.cosets import Solver, bound_from
+from jaxfourier.proofs.measuring import traced_quantile
+from jaxfourier.proofs.schedule import share_of_look
 from jaxfourier.search.exact import add_to_table
 
 # Shares of a look's precision. The rest is for the hypothesis, which is seldom the very best.
@@ -181,6 +183,5 @@ def _precision(state: State) -> Array:
 
 
 def _with_risk(state: State) -> State:
-    look = state.proof.look.astype(jnp.float32)
-    delta = state.proof.delta / (2 * (look + 1) * (look + 2))
-    return replace(state, goal=replace(state.goal, delta=delta, z=-ndtri(delta / 2)))
+    delta = share_of_look(state.proof.delta, state.proof.look.astype(jnp.float32))
+    return replace(state, goal=replace(state.goal, delta=delta, z=traced_quantile(delta)))

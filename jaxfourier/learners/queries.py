@@ -9,7 +9,6 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax.scipy.special import ndtri
 from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.checks import (
@@ -27,14 +26,12 @@ from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.run import run
 from jaxfourier.core.sizes import power_above, round_up
 from jaxfourier.core.status import RUNNING, Status, status_name
+from jaxfourier.fourier.evaluation import classify
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.search.km.policy import Goal
-from jaxfourier.search.km.proof import Risk
-from jaxfourier.search.km.search import FINEST_THETA, Search, State
-from jaxfourier.stats.measuring import (
+from jaxfourier.proofs.measuring import (
     MOST_SAMPLES,
     Measured,
     Tally,
@@ -42,8 +39,11 @@ from jaxfourier.stats.measuring import (
     most_samples,
     samples_for_interval,
     samples_wanted,
+    traced_quantile,
 )
-from jaxfourier.stats.rounding import classify
+from jaxfourier.proofs.schedule import late_share, share
+from jaxfourier.search.km.policy import Goal
+from jaxfourier.search.km.search import FINEST_THETA, Search, State
 
 _POINTS_PER_SIZE = 32  # over eps: about what learning each leaf or term takes
 _ASSUMED_SIZE = 64  # where none is given; it only sets the room, and with that the default budget
@@ -120,11 +120,12 @@ def query_learn(
         theta = eps / (4 * check_integer("leaves", 1 if leaves is None else leaves, 1))
     else:
         theta = math.sqrt(eps / (6 * check_integer("terms", terms, 1)))
-    # Each test has a smaller share of delta, so there is room for one with a thousandth.
-    points, samples = _POINTS_PER_SIZE * (leaves or terms or _ASSUMED_SIZE) / eps, most_samples(eps, delta / 1000)
+    points = _POINTS_PER_SIZE * (leaves or terms or _ASSUMED_SIZE) / eps
+    samples = most_samples(eps, late_share(delta))
     if max_queries is not None:
         budget = check_budget(max_queries, 2 * WORD, "it cannot both fit a hypothesis and test it")
-        points, samples = max(points, budget), min(samples_for_interval(eps, delta / 1000), budget // 2 // WORD * WORD)
+        points = max(points, budget)
+        samples = min(samples_for_interval(eps, late_share(delta)), budget // 2 // WORD * WORD)
     samples = min(round_up(samples, WORD), MOST_SAMPLES)
     learner = QueryLearner.sized(oracle.n, points, None, is_tracing(), most_samples=power_above(samples))
     goal = Goal.of(max(theta, FINEST_THETA), delta, 1, oracle.n, samples), np.float32(eps), not (leaves or terms)
@@ -182,14 +183,14 @@ class QueryLearner(Search):
         likely_error = state.residual.wrong_signs * (1 + 16 * live / count) + 2 / count
         affordable = budget.left - goal.reserve - request[1] >= goal.reserve
         promising = (likely_error <= testing.eps / 2) & affordable & (step is Search.phases["learn"].step)
-        wanted = samples_wanted(testing.eps, -ndtri(self._risk(state) / 2), jnp.float32(0))
+        wanted = samples_wanted(testing.eps, traced_quantile(self._risk(state)), jnp.float32(0))
         test = self.request("test", jnp.minimum(WORD * jnp.ceil(wanted / WORD), goal.reserve.astype(jnp.float32)))
         goal = replace(goal, theta=jnp.where(double, goal.theta / 2, goal.theta))
         state = replace(state, goal=goal, testing=replace(testing, status=status, then=request))
         return state, jnp.where(promising | (request[0] == END), test, request)
 
     def _risk(self, state: State) -> Array:
-        return Risk.of_attempt(state.goal.delta, state.testing.tests).delta
+        return share(state.goal.delta, state.testing.tests.astype(jnp.float32))
 
     def _test_points(self, state: State, first: Array) -> Points:
         return fresh_points(jax.random.fold_in(state.testing.key, state.testing.tests), first, self.n, self.batch)

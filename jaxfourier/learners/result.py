@@ -10,9 +10,9 @@ from jaxtyping import Array, Bool, Float, Int32
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import Status, status_name
+from jaxfourier.fourier.evaluation import classify
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.proofs.words import proof_in_words
-from jaxfourier.stats.rounding import classify
 
 AnyFit = TypeVar("AnyFit")
 

@@ -16,6 +16,7 @@ from jaxfourier.core.learner import Batch, Budget, Phase, Request
 from jaxfourier.core.pytree import laid_into, pytree
 from jaxfourier.core.sizes import power_below
 from jaxfourier.core.status import Status
+from jaxfourier.fourier.cosets import hash_sets, without_repeats
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, zero
@@ -26,11 +27,10 @@ from jaxfourier.kernels.plain import PEAKS, huber_gradient
 from jaxfourier.learners import policy
 from jaxfourier.learners.method import Goal, Method, State, two_keys
 from jaxfourier.learners.policy import Action, Findings, Memory
-from jaxfourier.search.coset import hash_sets, without_repeats
+from jaxfourier.paper.rounding import THRESHOLDS, best_threshold
 from jaxfourier.search.decoding import Decoder, Moved, Peaks, Reading
 from jaxfourier.search.improving import Figures, improve
 from jaxfourier.search.pool import Pool, coset_tally
-from jaxfourier.stats.rounding import THRESHOLDS, best_threshold
 
 LARGEST_POOL = 1 << 22  # points on each coset: a step then takes about a second, and 64 MB for its spectra
 

@@ -20,18 +20,18 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import Batch, Budget, Phase, Request
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
+from jaxfourier.fourier.cosets import bucket, coset_points, hash_sets, sign, whole_cube
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, align, from_spectrum, keep_largest, slots_in_use, zero
-from jaxfourier.fourier.projection import projected_step
 from jaxfourier.fourier.transform import analyse, fwht
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.method import Goal, Method, State, two_keys
-from jaxfourier.search.coset import bucket, coset_points, hash_sets, sign, whole_cube
+from jaxfourier.paper.km import ExactSearch, HashedSearch, Rounds, Search, keep_large
+from jaxfourier.paper.projection import projected_step
+from jaxfourier.paper.rounding import best_threshold, tally
+from jaxfourier.proofs.measuring import fresh_points
 from jaxfourier.search.exact import EXACT_SUM, add_to_table, cube_points
-from jaxfourier.search.textbook import ExactSearch, HashedSearch, Rounds, Search, keep_large
-from jaxfourier.stats.measuring import fresh_points
-from jaxfourier.stats.rounding import best_threshold, tally
 
 
 def subgradient(values: Array, means: Array) -> Array:

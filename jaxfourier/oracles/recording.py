@@ -4,6 +4,7 @@ import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
+from jaxfourier.core.bits import table_index, unpack
 from jaxfourier.core.pytree import pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
@@ -29,9 +30,7 @@ class RecordingOracle(DerivedOracle):
         return RecordingOracle(self.inner, self.table, True) if self.table.all() else None
 
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
-        words = np.ascontiguousarray(np.asarray(points.words, "<u4")[self.reads()])
-        bits = np.unpackbits(words.view(np.uint8), axis=1, count=points.count, bitorder="little")
-        index = (1 << np.arange(len(bits))) @ bits
+        index = table_index(unpack(np.asarray(points.words)[self.reads()], points.count))
         if self.replays:
             return jnp.asarray(self.table[index].astype(np.float32))
         labels = self.inner.label(points, key)

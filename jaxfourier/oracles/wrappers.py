@@ -11,6 +11,7 @@ import numpy as np
 from jaxtyping import Array, Float
 
 from jaxfourier.core.asking import asked_by
+from jaxfourier.core.bits import unpack
 from jaxfourier.core.checks import check_integer, check_n, check_names
 from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.core.repeats import REPEATS
@@ -110,8 +111,7 @@ class PythonOracle(Oracle):
                 "a from_python oracle cannot run under jit or vmap: call it outside them, "
                 "or write it with jax.numpy and use from_jax"
             )
-        words = np.ascontiguousarray(points.words, "<u4")
-        bits = np.unpackbits(words.view(np.uint8), axis=1, count=points.count, bitorder="little").T.astype(bool)
+        bits = unpack(points.words, points.count).T
         with asked_by(None) as asker:  # oracles that the function itself calls are none of the asker's business
             values, asked = np.zeros(len(bits)), 0
             for rows, answers in self._batches(bits):

@@ -9,21 +9,19 @@ import functools
 
 import jax
 import jax.numpy as jnp
-import optax
 from jaxtyping import Array, Float
 
+from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
-from jaxfourier.fourier.projection import projected_step, shrink
-from jaxfourier.fourier.transform import analyse, fwht
+from jaxfourier.fourier.transform import Table, analyse, fwht
 from jaxfourier.kernels import Kernel
 from jaxfourier.kernels.plain import ROUNDING
-from jaxfourier.search.exact import Table
 
 _STEP = 0.99  # primal and dual; their product must be below 1, the squared norm of the transform
 
 
 def largest_l1(t: Array) -> Array:
-    """Of a tree with at most t leaves."""
+    """A bound on the L1 norm of every tree with at most t leaves. docs/proofs.md proves it."""
     return jnp.maximum(2 * jnp.floor(t) / 3, 1)
 
 
@@ -65,10 +63,11 @@ def primal_dual(
     coefficients: Table, last_values: Table, ahead: Table, witness: Table, m: Table, radius: Array, step: Array
 ) -> tuple[Array, ...]:
     """From the arrays of one `Iterate` to those of the next, and the numbers of its `Bounds`."""
-    g = jnp.clip(shrink(witness + step * ahead + m, step) - m, -1, 1)
-    optimizer = optax.sgd(step)
+    ascended = witness + step * ahead + m
+    g = jnp.clip(ascended - jnp.clip(ascended, -step, step) - m, -1, 1)
     slope = analyse(g)
-    coefficients, _ = projected_step(optimizer, optimizer.init(slope), coefficients, slope, radius)
+    moved = coefficients - step * slope
+    coefficients = jax.lax.cond(jnp.abs(moved).sum() <= radius, lambda: moved, lambda: kernels.project(moved, radius))
     values = fwht(coefficients)
     loss = ((1 + m) * jnp.abs(values - 1) + (1 - m) * jnp.abs(values + 1)).mean() / 2
     bounds = jnp.stack([loss, 1 - jnp.abs(g + m).mean(), jnp.abs(slope).max()])

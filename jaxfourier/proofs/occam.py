@@ -4,6 +4,8 @@ import math
 
 import numpy as np
 
+from jaxfourier.proofs.schedule import half, share
+
 
 def tree_error_interval(error: float, sizes: np.ndarray, leaves: int, n: int, delta: float) -> tuple[float, float]:
     """With probability 1 - delta, every tree's true error lies in its interval, however the tree was chosen.
@@ -16,8 +18,8 @@ def tree_error_interval(error: float, sizes: np.ndarray, leaves: int, n: int, de
 
     # There are at most 4**(k - 1) shapes with k leaves, n questions at each branch, and 2 labels at each leaf.
     log_trees = (leaves - 1) * math.log(4 * n) + leaves * math.log(2)
-    # The trees with k leaves share delta / (k (k + 1)), half for each end.
-    nats = log_trees + math.log(2 * leaves * (leaves + 1) / delta)
+    # The trees of each size have one share of delta between them, half for each end.
+    nats = log_trees - math.log(half(share(delta, leaves - 1)))
     shares = sizes / sizes.sum()
 
     def excess(rate: float) -> float:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Array
 
 from jaxfourier.core.asking import Asker
+from jaxfourier.core.bits import unpack
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_searchable, check_untraced
 from jaxfourier.core.counter import QueryCount
@@ -20,7 +21,6 @@ from jaxfourier.fourier.polynomial import Polynomial, largest_terms
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.wrappers import batch_size_of
 from jaxfourier.regression.arguments import check_on_host, generator_of
-from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.cube import transform
 from jaxfourier.regression.design import distinct_rows
 from jaxfourier.regression.ends import pin_ends
@@ -28,6 +28,7 @@ from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, reso
 from jaxfourier.regression.progress import progress
 from jaxfourier.regression.regress import Analysis, unfinished
 from jaxfourier.regression.result import Regression, Summary
+from jaxfourier.tables.coding.frames import Inputs
 
 _MOST_POINTS = 1 << 18  # more would cost much and change little
 _CELLS_PER_CALL = 1 << 24
@@ -121,7 +122,7 @@ def _distinct_points(rng: np.random.Generator, n: int, count: int, *, ends: bool
 
 
 def _bits_of(index: np.ndarray, n: int) -> np.ndarray:
-    return np.unpackbits(index.astype("<u8")[:, None].view(np.uint8), axis=1, count=n, bitorder="little").view(bool)
+    return unpack(index.astype("<u8")[:, None].view("<u4"), n)
 
 
 def _ask(

@@ -9,7 +9,7 @@ from jaxtyping import Array
 
 from jaxfourier.core.checks import check_key
 from jaxfourier.core.pytree import is_concrete
-from jaxfourier.regression.coding.frames import Inputs, holds_levels
+from jaxfourier.tables.coding.frames import Inputs, holds_levels
 
 
 def check_on_host(name: str, *arguments: Any) -> None:

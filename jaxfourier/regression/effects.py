@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfourier.fourier.polynomial import monomial
-from jaxfourier.regression.coding.columns import SIGNS
-from jaxfourier.regression.coding.frames import Inputs
 from jaxfourier.regression.design import Set, uncentred
 from jaxfourier.regression.regress import Analysis, input_centres
 from jaxfourier.regression.result import Regression
+from jaxfourier.tables.coding.columns import SIGNS
+from jaxfourier.tables.coding.frames import Inputs
 
 
 @dataclass(frozen=True)

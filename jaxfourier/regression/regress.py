@@ -17,14 +17,14 @@ from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.regression import inference
 from jaxfourier.regression.arguments import check_inputs, check_on_host, check_values, check_weights, generator_of
-from jaxfourier.regression.coding.columns import SIGNS
-from jaxfourier.regression.coding.frames import Inputs, holds_levels
 from jaxfourier.regression.design import Design, uncentred
 from jaxfourier.regression.markers import without_markers
 from jaxfourier.regression.measurements import Measurements, centres_of
 from jaxfourier.regression.progress import progress
 from jaxfourier.regression.reach import Reach
 from jaxfourier.regression.result import Regression, Summary
+from jaxfourier.tables.coding.columns import SIGNS
+from jaxfourier.tables.coding.frames import Inputs, holds_levels
 
 if TYPE_CHECKING:
     from jaxfourier.regression.selection import Selection

@@ -10,10 +10,10 @@ from jaxtyping import Array, Float
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_concrete, is_readable, pytree, static
 from jaxfourier.fourier.polynomial import Polynomial
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.frames import as_points
 from jaxfourier.regression.design import Set
 from jaxfourier.regression.reach import Reach
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.frames import as_points
 
 
 @dataclass(frozen=True)

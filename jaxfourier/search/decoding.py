@@ -17,11 +17,12 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.cosets import Coset, bucket, hash_sets, points_at
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.fourier.transform import HIGHEST
 from jaxfourier.kernels.bits import TOP_BIT, WORD, pack, parity, signs, spread
-from jaxfourier.search.coset import Coset, bucket, hash_sets, noise_ceiling, points_at
+from jaxfourier.search.noise import noise_ceiling
 from jaxfourier.search.syndromes import Code
 
 ROUNDING = 1e-7  # of a bucket, for labels of size up to 1

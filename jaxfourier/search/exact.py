@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jaxtyping import Array, Float, Int32
+from jaxtyping import Array, Int32
 
 from jaxfourier.core.asking import Asker
 from jaxfourier.core.checks import check_dense, check_number
@@ -16,26 +16,20 @@ from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request
 from jaxfourier.core.precision import LARGEST_WHOLE, check_scale, say_if_coarse
 from jaxfourier.core.pytree import is_concrete, pytree
 from jaxfourier.core.run import run
-from jaxfourier.core.sizes import power_above, power_below
+from jaxfourier.core.sizes import batch_size, power_above
 from jaxfourier.core.status import Status
+from jaxfourier.fourier.cosets import coset_points, whole_cube
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
-from jaxfourier.fourier.transform import analyse
+from jaxfourier.fourier.transform import Table, analyse
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.derived import View
-from jaxfourier.search.coset import coset_points, whole_cube
 
 EXACT_SUM = 1 << 24  # labels whose sum float32 holds exactly
 _EPS = float(np.finfo(np.float32).eps)
 _TINY = float(np.finfo(np.float32).tiny)
 _LARGE_MEAN = 4  # times the mean deviation: a smaller one costs the transform two bits at most
-Table = Float[Array, " length"]
-
-
-def batch_size(n: int, count: int) -> int:
-    """How many of `count` points, a power of two, to ask at once: a cache's worth, in at most 256 calls."""
-    return max(min(count, power_below((1 << 18) / n)), count // 256, WORD)
 
 
 def cube_points(learner: Learner, _: Any, first: Array) -> Points:

@@ -10,11 +10,12 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.cosets import hash_sets
 from jaxfourier.fourier.evaluation import weigh_members
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero
 from jaxfourier.fourier.sets import Sets, singletons
 from jaxfourier.kernels.bits import hashed_words
-from jaxfourier.search.coset import hash_sets, noise_ceiling
+from jaxfourier.search.noise import noise_ceiling
 
 Count = Int32[Array, ""]
 

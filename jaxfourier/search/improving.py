@@ -16,12 +16,12 @@ from jaxtyping import Array
 
 from jaxfourier import kernels
 from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.cosets import hash_sets
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, keep_largest
-from jaxfourier.fourier.projection import projected_step
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.kernels import COSETS, Kernel
 from jaxfourier.kernels.plain import PEAKS, Hashes, Labels
-from jaxfourier.search.coset import hash_sets
+from jaxfourier.paper.projection import projected_step
 from jaxfourier.search.decoding import find_peaks
 from jaxfourier.search.growth import grow
 from jaxfourier.search.pool import Pool, Spectra

@@ -19,13 +19,13 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import Batch
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.cosets import bucket, hash_sets, points_at, sign
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.kernels import COSETS, Kernel
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.kernels.plain import Hashes, Labels, fold_tiles
-from jaxfourier.search.coset import bucket, hash_sets, points_at, sign
-from jaxfourier.stats.rounding import tally
+from jaxfourier.paper.rounding import tally
 
 
 @pytree

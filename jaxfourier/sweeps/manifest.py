@@ -11,12 +11,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxfourier.fourier.cosets import coset_points, whole_cube
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.search.coset import coset_points, whole_cube
 from jaxfourier.sweeps.grid import AGNOSTIC, Grid, Setting, oracle_for
 
 FORMAT, VERSION = "jaxfourier sweep", 2

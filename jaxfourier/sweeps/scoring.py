@@ -12,16 +12,15 @@ from jax import Array
 from jaxfourier.core.asking import Asker
 from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import is_tracing
+from jaxfourier.core.sizes import batch_size
 from jaxfourier.core.status import Status
-from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.cosets import coset_points, whole_cube
+from jaxfourier.fourier.evaluation import classify, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import slots_in_use
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.noise import averaged, under_the_noise
-from jaxfourier.search.coset import coset_points, whole_cube
-from jaxfourier.search.exact import batch_size
-from jaxfourier.stats.measuring import fresh_points, most_samples
-from jaxfourier.stats.rounding import classify
+from jaxfourier.proofs.measuring import fresh_points, most_samples
 from jaxfourier.sweeps.grid import Grid, oracle_for
 from jaxfourier.sweeps.results import NO_STEPS, Finished, blank_rows
 from jaxfourier.trees.optimal import least_errors

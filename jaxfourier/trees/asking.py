@@ -8,6 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.asking import Asker
+from jaxfourier.core.bits import pack
 from jaxfourier.core.checks import check_integer
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
@@ -77,18 +78,3 @@ class Sampler(Asker):
 def variables_read(oracle: Oracle) -> np.ndarray:
     read = oracle.reads()
     return read if len(read) else np.zeros(1, int)
-
-
-def pack(bits: np.ndarray) -> np.ndarray:
-    """The last axis, a multiple of 32 long, as words."""
-    return np.packbits(bits, axis=-1, bitorder="little").view("<u4")
-
-
-def unpack(words: np.ndarray) -> np.ndarray:
-    return np.unpackbits(np.ascontiguousarray(words).view(np.uint8), axis=-1, bitorder="little")
-
-
-def every_point(k: int) -> np.ndarray:
-    """The 2**k points in table order, packed. Fewer than 32 repeat to fill a word."""
-    within, starts = np.arange(WORD), WORD * np.arange(words_for(1 << k), dtype=np.uint32)
-    return np.stack([pack(within >> i & 1) | -(starts >> i & 1) for i in range(k)])

@@ -1,21 +1,16 @@
-"""A lower bound from small subcubes, on which the best tree can be found exactly.
-
-Take r disjoint blocks of variables, with r * leaves >= t. A tree with t leaves has t - 1 questions, so it asks fewer
-than `leaves` of them about some block. On a subcube in which only that block is free, it is a tree with at most
-`leaves` leaves, and errs at least as often as the best such tree for the labels seen there. So opt_t is at least the
-least, over the blocks, of the mean of that best error over uniform subcubes.
-"""
+"""Choosing the blocks for the bound of `proofs/blocks.py`, and asking their subcubes."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from jaxfourier.core.bits import every_point
 from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.kernels.subcubes import least_mistakes
 from jaxfourier.kernels.subcubes.layers import cost
-from jaxfourier.trees.asking import Sampler, every_point
-from jaxfourier.trees.confidence import mean_at_least
+from jaxfourier.proofs.blocks import best_errors, bound_from_blocks
+from jaxfourier.proofs.tails import mean_at_least
+from jaxfourier.trees.asking import Sampler
 
 _LARGEST_BLOCK = 16
 _FEWEST_SUBCUBES, _MOST_SUBCUBES = 48, 1 << 20  # for each block, and in all
@@ -30,6 +25,7 @@ _FINALISTS = 16
 @dataclass(frozen=True)
 class Layout:
     blocks: np.ndarray  # [r, size]
+    t: int
     leaves: int
     pilot: np.ndarray  # best errors on a few subcubes of the block that looked weakest
     on_every_block: bool = False
@@ -43,9 +39,10 @@ class Layout:
         return mean_at_least(self.pilot, delta, copies=self.affordable(queries) / len(self.pilot)) - doubt
 
     def bound(self, sampler: Sampler, delta: float) -> float:
-        """Only the best tree's neglected block has to hold, so delta is not divided among them."""
         count = self.affordable(sampler.left)
-        return min(mean_at_least(errors, delta) for errors in _sample_errors(sampler, self, count)) if count else 0.0
+        if count == 0:
+            return 0.0
+        return bound_from_blocks(self.blocks, self.leaves, _sample_errors(sampler, self, count), self.t, delta)
 
 
 def choose_layout(sampler: Sampler, layouts: list[Layout], delta: float, to_beat: float) -> Layout | None:
@@ -80,7 +77,8 @@ def try_layouts(sampler: Sampler, t: int, influences: np.ndarray) -> list[Layout
         blocks = _deal(influences, r, size)
         tables, _ = ask_subcubes(sampler, np.tile(blocks[-1], (count, 1)))
         for smaller in range(max(size - _SMALLER_SIZES, leaves.bit_length()), size + 1):  # a table holds smaller ones
-            layouts.append(Layout(blocks[:, :smaller], leaves, _best_errors(tables.reshape(-1, 1 << smaller), leaves)))
+            pilot = best_errors(tables.reshape(-1, 1 << smaller), leaves)
+            layouts.append(Layout(blocks=blocks[:, :smaller], t=t, leaves=leaves, pilot=pilot))
     return layouts
 
 
@@ -123,11 +121,7 @@ def _sample_errors(sampler: Sampler, layout: Layout, count: int) -> np.ndarray:
     blocks = np.tile(layout.blocks, (count, 1))
     step = max(4 * sampler.batch >> blocks.shape[1], 1)
     parts = (ask_subcubes(sampler, blocks[at : at + step])[0] for at in range(0, len(blocks), step))
-    return np.concatenate([_best_errors(tables, layout.leaves) for tables in parts]).reshape(count, -1).T
-
-
-def _best_errors(tables: np.ndarray, leaves: int) -> np.ndarray:
-    return least_mistakes(np.stack([~tables.T, tables.T]).view(np.uint8), leaves)[-1] / tables.shape[1]
+    return np.concatenate([best_errors(tables, layout.leaves) for tables in parts]).reshape(count, -1).T
 
 
 def affordable_subcubes(r: int, size: int, leaves: int, queries: int) -> int:

@@ -13,12 +13,11 @@ from jax import Array
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
-from jaxfourier.kernels.subcubes import least_mistakes
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.proofs.blocks import bound_from_table
 from jaxfourier.trees.asking import Sampler, check_problem
 from jaxfourier.trees.blocks import choose_layout, estimate_influences, try_layouts
-from jaxfourier.trees.confidence import rate_at_least
 from jaxfourier.trees.cosets import try_cosets
 from jaxfourier.trees.optimal import exact_fit, is_quick, is_within_reach, table_sampler
 from jaxfourier.trees.restrictions import try_restrictions
@@ -87,12 +86,12 @@ def sampled_bound(sampler: Sampler, t: int, delta: float) -> float:
 
 
 def bound_by_one_table(sampler: Sampler, t: int, delta: float) -> float:
-    """The best tree makes at least as many mistakes on a uniform sample as the best tree for that sample does."""
+    """The whole budget goes to one sample, which is counted by all of the variables."""
     variables = np.arange(sampler.k if t > 1 else 0)
     table = np.zeros((2, 1 << len(variables)), np.int64)
     while sampler.left:
         table += Sample.draw(sampler, min(sampler.left, _BATCHES_AT_ONCE * sampler.batch)).table(WHOLE, variables)
-    return rate_at_least(int(least_mistakes(table[..., None], t)[-1, 0]), int(table.sum()), delta)
+    return bound_from_table(table, t, delta)
 
 
 def bound_after_pilot(sampler: Sampler, t: int, delta: float) -> float:

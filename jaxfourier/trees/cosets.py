@@ -10,9 +10,10 @@ from jax import Array
 
 from jaxfourier.core.programs import program
 from jaxfourier.core.sizes import power_below
+from jaxfourier.fourier.cosets import coset_points
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.proofs.cosets import LARGEST_COSET, Solver, bound_from, choose_cosets, overfit
-from jaxfourier.search.coset import coset_points
+from jaxfourier.learners.coset_sizes import LARGEST_COSET, choose_cosets, overfit
+from jaxfourier.proofs.cosets import Solver, bound_from
 from jaxfourier.trees.asking import Sampler
 
 _LARGEST_PILOT = 1 << 17  # points, which take about a second to solve

@@ -18,12 +18,13 @@ from jaxfourier.core.watching import watcher
 from jaxfourier.learners.plans import DEFAULT_CEILING, DEFAULT_DELTA
 from jaxfourier.learners.result import Fit, without_proof
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
+from jaxfourier.proofs.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
+from jaxfourier.proofs.schedule import share_of_look
 from jaxfourier.trees.asking import Sampler, check_problem, variables_read
 from jaxfourier.trees.guide import learn_guide
 from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
 from jaxfourier.trees.optimal import exact_fit, is_within_reach, table_sampler
-from jaxfourier.trees.proving import looks, risk
+from jaxfourier.trees.proving import looks
 from jaxfourier.trees.refining import Refiner, variables_at_root
 from jaxfourier.trees.result import TreeFit, sampled_fit
 from jaxfourier.trees.sample import Sample, measure, ones
@@ -109,7 +110,7 @@ def fit_guided(
             run.fit = exact if confirming else without_proof(exact, prove)
         elif prove:
             budget = budget or DEFAULT_CEILING
-            tree, run.fit = run.search(key, learn, eps, risk(delta, 0), max(budget // 2, LEAST_BUDGET))
+            tree, run.fit = run.search(key, learn, eps, share_of_look(delta, 0), max(budget // 2, LEAST_BUDGET))
             for fit in looks(jax.random.fold_in(key, _STREAM + 1), oracle, tree, run.fit, t, eps, delta, budget):
                 run.fit = fit
         else:

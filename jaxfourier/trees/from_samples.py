@@ -9,16 +9,15 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxfourier.core.bits import pack, unpack
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import check_fraction, check_integer, check_key, check_leaves, check_names
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
-from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.wrappers import from_jax
+from jaxfourier.proofs.measuring import Measured
 from jaxfourier.proofs.occam import tree_error_interval
-from jaxfourier.stats.measuring import Measured
-from jaxfourier.trees.asking import pack, unpack
 from jaxfourier.trees.nested import Nested, as_decision_tree, count_leaves, renamed
 from jaxfourier.trees.refining import Refiner
 from jaxfourier.trees.result import TreeFit, sampled_fit
@@ -79,14 +78,14 @@ def tree_from_samples(
     names = check_names(getattr(x, "columns", None) if names is None else names, n)
     # A copy or negation of an earlier column would only take a place among the few that are solved exactly.
     variables = np.sort(np.unique(np.packbits(bits ^ bits[0], axis=0), axis=1, return_index=True)[1])
-    words, labels = _packed(bits.T[variables]), _packed(minus)
+    words, labels = pack(bits.T[variables]), pack(minus)
 
     every_row = np.arange(rows)
     points = np.unique(np.packbits(bits, axis=1), axis=0, return_inverse=True)[1].ravel()
     distinct = int(points.max()) + 1
     # Replicates are held out together, unless the rows have every point, so that no new row could be at another.
     groups = every_row if distinct in (1, 1 << len(variables)) else points
-    sample = _Rows(words, labels, _packed(np.ones(rows, bool)))
+    sample = _Rows(words, labels, pack(np.ones(rows, bool)))
     trees, finished = _candidates(sample, t)
     mistakes, sizes = _cross_validate(rng, sample, groups, t)
     if distinct < _FEW_POINTS and rows >= _WELL_MEASURED * distinct:
@@ -120,7 +119,7 @@ def _cross_validate(
     folds = folds[: -(-_ENOUGH_HELD_OUT // len(folds[0]))]
     mistakes = []
     for fold in folds:
-        trees, _ = _candidates(replace(sample, live=_packed(~np.isin(groups, fold))), t)
+        trees, _ = _candidates(replace(sample, live=pack(~np.isin(groups, fold))), t)
         wrong = (unpack(sample.errors(tree))[: len(groups)] for tree in trees)
         mistakes.append([np.bincount(groups, each)[fold] for each in wrong])
     return np.hstack(mistakes), sizes[np.concatenate(folds)]
@@ -163,7 +162,3 @@ def _bits(name: str, values: Any, dimensions: int) -> np.ndarray:
             "pass b == 1; load_samples reads a table of other values"
         )
     return values if values.dtype == bool else values == -1
-
-
-def _packed(bits: np.ndarray) -> np.ndarray:
-    return pack(np.ascontiguousarray(np.pad(bits, [(0, 0)] * (bits.ndim - 1) + [(0, -bits.shape[-1] % WORD)])))

@@ -7,6 +7,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxfourier.core.bits import every_point
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.status import Status
@@ -15,7 +16,7 @@ from jaxfourier.kernels.bits import WORD
 from jaxfourier.kernels.subcubes import least_mistakes
 from jaxfourier.kernels.subcubes.layers import cost
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.trees.asking import USUAL_BATCH, Sampler, check_problem, every_point, variables_read
+from jaxfourier.trees.asking import USUAL_BATCH, Sampler, check_problem, variables_read
 from jaxfourier.trees.nested import as_decision_tree, renamed
 from jaxfourier.trees.result import OptimalTree, TreeFit, float32_below
 from jaxfourier.trees.subcubes import BestTrees

@@ -18,7 +18,8 @@ from jaxfourier.core.status import Status
 from jaxfourier.core.watching import watcher
 from jaxfourier.learners.plans import DEFAULT_CEILING
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.stats.measuring import MOST_SAMPLES, quantile
+from jaxfourier.proofs.measuring import MOST_SAMPLES, quantile
+from jaxfourier.proofs.schedule import share_of_look
 from jaxfourier.trees.asking import Sampler
 from jaxfourier.trees.certify import sampled_bound
 from jaxfourier.trees.nested import Nested
@@ -29,11 +30,6 @@ from jaxfourier.trees.sample import measure
 _GROWTH = 4  # of the queries, which halves the sampling error
 _FEWEST_QUERIES = 1 << 16  # with fewer, the pilot cannot rank the variables
 _FOR_MEASURING = 4  # one part in so many of a look
-
-
-def risk(delta: float, number: int) -> float:
-    """Of the interval, or the bound, with this number. Each kind sums to delta / 2."""
-    return delta / (2 * (number + 1) * (number + 2))
 
 
 def looks(
@@ -51,11 +47,12 @@ def looks(
             return
         watcher().on_step(f"proving: error at most {fit.error_interval[1]:.4f}, best tree's at least {before:.4f}")
         sampler = Sampler(jax.random.fold_in(key, look), oracle, queries - queries // _FOR_MEASURING)
-        fit = replace(fit, lower_bound=float32_below(max(before, sampled_bound(sampler, t, risk(delta, look)))))
+        found = sampled_bound(sampler, t, share_of_look(delta, look))
+        fit = replace(fit, lower_bound=float32_below(max(before, found)))
         sampler.budget, (low, high), bound = queries, map(float, fit.error_interval), float(fit.lower_bound)
         if low - bound < eps < high - bound and sampler.left:
-            count = _samples(float(fit.error), bound + eps, risk(delta, intervals), sampler)
-            measured = measure(sampler, tree, count, risk(delta, intervals))
+            count = _samples(float(fit.error), bound + eps, share_of_look(delta, intervals), sampler)
+            measured = measure(sampler, tree, count, share_of_look(delta, intervals))
             fit, intervals = replace(fit, error=measured.error, error_interval=measured.error_interval), intervals + 1
 
         # The gap will not close if the bound, rising as at the better of two looks, falls short at the ceiling.

@@ -10,8 +10,8 @@ from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import Status, status_name
 from jaxfourier.oracles.tree import DecisionTree
+from jaxfourier.proofs.measuring import Measured
 from jaxfourier.proofs.words import proof_in_words, rounded_down
-from jaxfourier.stats.measuring import Measured
 
 
 @pytree

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from jax import Array
 
+from jaxfourier.core.bits import pack, unpack
 from jaxfourier.core.programs import program
 from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.stats.measuring import MOST_SAMPLES, Measured, Tally
-from jaxfourier.trees.asking import Sampler, pack, unpack
+from jaxfourier.proofs.measuring import MOST_SAMPLES, Measured, Tally
+from jaxfourier.trees.asking import Sampler
 from jaxfourier.trees.nested import Nested, says_minus
 
 Cube = frozenset[tuple[int, int]]  # the fixed variables, each with its bit
@@ -70,7 +71,7 @@ class Sample:
         index = np.zeros(self.size, np.int32)
         for place, row in enumerate([*self.words[variables], self.minus]):
             index |= unpack(row).astype(np.int32) << place
-        inside = unpack(self._inside(cube)).view(bool)
+        inside = unpack(self._inside(cube))
         return np.bincount(index[inside], minlength=2 << len(variables)).reshape(2, -1)
 
     def _inside(self, cube: Cube) -> np.ndarray:

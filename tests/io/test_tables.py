@@ -7,7 +7,7 @@ import openpyxl
 import pytest
 
 import jaxfourier as jf
-from jaxfourier.io import text
+from jaxfourier.core import text
 from jaxfourier.io.notices import Notice
 from tests import brute
 

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from scipy.stats import beta
 
-from jaxfourier.stats.interval import clopper_pearson
-from jaxfourier.stats.measuring import samples_for_interval
+from jaxfourier.proofs.interval import clopper_pearson
+from jaxfourier.proofs.measuring import samples_for_interval
 
 
 @pytest.mark.parametrize("delta", [1e-9, 0.05, 0.9])

@@ -22,14 +22,15 @@ def learn(seed, f, **options):
 @pytest.mark.parametrize("size", [{}, {"leaves": 16}, {"terms": 80}])
 @pytest.mark.slow
 def test_query_learn_fails_less_often_than_delta(size):
-    failures = 0
+    """Under noise no error is 0, so an interval can miss on either side."""
+    misses = 0
     for seed in range(10):
-        tree, f = noisy_tree(seed, 0.0)
+        _, f = noisy_tree(seed, 0.01)
         fit = learn(seed, f, **size)
-        error, (low, high) = np.mean(fit.predict(X) != brute.walk(tree, X)), fit.error_interval
-        assert fit.status == jf.Status.CONVERGED and high <= EPS and fit.queries <= 60_000
-        failures += not low - 0.002 <= error <= high
-    assert failures <= 1
+        error, (low, high) = np.mean(fit.predict(X) != f(X)), fit.error_interval
+        assert fit.status == jf.Status.CONVERGED and 0.005 < error <= EPS and high <= EPS and fit.queries <= 60_000
+        misses += not low <= error <= high
+    assert misses <= 1
 
 
 def test_doubling_on_a_noisy_oracle_ends_with_a_status_and_its_best():

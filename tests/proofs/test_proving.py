@@ -1,7 +1,11 @@
+import itertools
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy.stats import binom
 
 import jaxfourier as jf
 from experiments import soundness
@@ -11,6 +15,7 @@ from jaxfourier.core.programs import program
 from jaxfourier.learners import proving
 from jaxfourier.proofs.cosets import Solver, bound_from
 from tests import brute
+from tests.watched import watched
 
 KEY = jax.random.key(0)
 
@@ -20,10 +25,43 @@ def total(rows, column):
 
 
 @pytest.mark.slow
-def test_bounds_exceed_opt_less_often_than_delta():
-    rows = list(soundness.violations(range(20))) + list(soundness.violations(range(100), ["constant"], (1,)))
-    assert total(rows, "violations") <= DELTA * total(rows, "cases")
+@pytest.mark.parametrize("persistent", [False, True], ids=["fresh flips", "fixed flips"])
+def test_bounds_exceed_opt_less_often_than_delta(persistent):
+    rows = list(soundness.violations(range(10), persistent=persistent))
+    assert total(rows, "violations") == 0  # most of these have slack, and must not dilute those below that have none
     assert min(total(rows, "bound above 0"), total(rows, "proved")) > total(rows, "cases") / 2
+    (tight,) = soundness.violations(range(100), ["constant"], (1,), persistent=persistent)
+    assert tight["proved"] == 100 and tight["violations"] <= DELTA / 2 * tight["bound above 0"]
+
+
+@pytest.mark.slow
+def test_the_bound_from_the_whole_cube_is_below_opt_for_certain():
+    plan = jf.make_plan(6, t=8, eps=0.02, prove=True)
+    for seed, t in enumerate([1, 2, 3, 4, 6, 8]):
+        f = jf.with_flips(jax.random.key(seed), jf.random_tree(jax.random.key(seed), 6, 8), 0.15)
+        table = np.asarray(f(brute.cube(6)))
+        fit, states = watched(jf.agnostic_learn, KEY, jf.from_table(table), t=t, eps=0.02, plan=plan)
+        assert states[-1].proof.cosets == 1 and states[-1].proof.size >= 64
+        relaxed = brute.least_loss(table, max(2 * t / 3, 1)) / 2
+        assert relaxed - 0.002 <= fit.lower_bound <= brute.best_tree_error(table, t)  # with no confidence term
+
+
+def test_each_look_has_its_own_share_of_delta():
+    """With hardly any queries to learn from, the first look cannot close the gap."""
+    plan = replace(soundness._plan(), max_queries=10**6, reserve=10**6 - 1024)
+    _, states = watched(jf.agnostic_learn, KEY, noisy(0.3, brute.cube(8).prod(1)), t=2, eps=EPS, plan=plan)
+    intervals, bounds = {}, {}
+    for before, after in itertools.pairwise(states):
+        look = int(before.proof.look)
+        if after.measured.error_interval[0] != before.measured.error_interval[0] and after.tally.samples:
+            errors, samples = int(after.tally.errors), int(after.tally.samples)
+            intervals[look] = 2 * binom.sf(errors - 1, samples, float(after.measured.error_interval[0]))
+        if after.lower_bound > before.lower_bound:
+            p, proof = float(after.lower_bound), before.proof
+            variance = p * (1 - p) / int(proof.size)
+            bounds[look] = (variance / (variance + (float(proof.least_error) - p) ** 2)) ** int(proof.cosets)
+    assert intervals == pytest.approx({0: DELTA / 4, 1: DELTA / 12}, rel=0.02)
+    assert bounds == pytest.approx({0: DELTA / 4, 1: DELTA / 12}, rel=0.02)
 
 
 @pytest.mark.slow

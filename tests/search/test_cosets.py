@@ -6,8 +6,8 @@ import pytest
 import jaxfourier as jf
 from jaxfourier import kernels
 from jaxfourier.core.learner import Batch
+from jaxfourier.fourier.cosets import coset_points, hash_sets, random_coset, without_repeats
 from jaxfourier.fourier.sets import from_tuples, to_tuples
-from jaxfourier.search.coset import coset_points, hash_sets, random_coset, without_repeats
 from jaxfourier.search.decoding import Decoder, Reading, find_peaks
 from jaxfourier.search.pool import Pool, Spectra
 from tests import brute

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.fourier.cosets import coset_points
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import keep_largest, zero
 from jaxfourier.fourier.sets import from_tuples, to_tuples
-from jaxfourier.search.coset import coset_points
 from jaxfourier.search.growth import grow
 from jaxfourier.search.km.answers import TILE, Answers, Weighted
 from jaxfourier.search.pool import Spectra

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.core.watching import watching
 from tests import brute
 
 N, THETA, KEY = 65, 0.24, jax.random.key(0)
@@ -144,3 +145,24 @@ def test_a_value_outside_the_bound_is_reported():
 def test_refuses_bad_arguments(options, cause):
     with pytest.raises(ValueError, match=cause):
         jf.km(KEY, jf.from_python(pytest.fail, 64), **options)
+
+
+@pytest.mark.parametrize("rate", [0, 0.25])
+def test_each_attempt_at_a_proof_has_its_own_share_of_delta(rate):
+    """The function changes under the first attempt, which therefore fails."""
+    rng, states, delta = np.random.default_rng(0), [], 0.04
+
+    def dictator(bits):
+        return bits[:, int(bool(states) and states[-1].memory.attempts > 0)] ^ (rng.random(len(bits)) < rate)
+
+    with watching() as watch:
+        watch.on_step = states.append
+        found = jf.km(KEY, jf.from_python(dictator, N, bits=True, random=True), theta=THETA, delta=delta)
+    attempts, proof = int(states[-1].memory.attempts), states[-1].proof
+    share = delta / (attempts * (attempts + 1))
+    assert found.status == jf.Status.CONVERGED and attempts > 1
+    if rate:
+        assert proof.scans == np.ceil(np.log10(2 / share)) > np.ceil(np.log10(4 / delta))
+    else:  # the model is nearly exact, so the bound on E[r**2] is little more than its confidence term
+        term = 4 * np.log(10 / share) / int(states[-2].memory.count)
+        assert term <= proof.spread**2 <= 1.1 * term

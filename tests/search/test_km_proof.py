@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.fourier.cosets import coset_points, random_coset
 from jaxfourier.fourier.points import Points
-from jaxfourier.search.coset import coset_points, random_coset
+from jaxfourier.proofs.leftover import Moments, Risk, Sum, after_sample, after_scan
 from jaxfourier.search.km.model import Model
-from jaxfourier.search.km.proof import Moments, Risk, Sum, after_sample, after_scan
 from tests import brute
 
 N, THETA, SAMPLES = 40, 0.1, 8192

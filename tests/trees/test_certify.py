@@ -10,10 +10,11 @@ from scipy.stats import binom
 
 import jaxfourier as jf
 from experiments import soundness
-from jaxfourier.trees import blocks, cosets, restrictions
+from jaxfourier.proofs.restrictions import Pool
+from jaxfourier.proofs.tails import mean_at_least, mean_from_sum, rate_at_least
+from jaxfourier.trees import blocks
 from jaxfourier.trees.asking import Sampler
 from jaxfourier.trees.certify import bound_by_one_table, certificate
-from jaxfourier.trees.confidence import mean_at_least, mean_from_sum, rate_at_least
 from tests import brute
 
 N, KEY = 10, jax.random.key(0)
@@ -30,19 +31,20 @@ def after_pilot(key, f, t, delta):
     return jf.certify(key, f, t=t, max_queries=1 << 15, delta=delta)
 
 
+@pytest.mark.parametrize("persistent", [False, pytest.param(True, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("name", [pytest.param("pilot", marks=pytest.mark.slow), *soundness.FORCED])
-def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name):
+def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name, persistent):
     bound = functools.partial(soundness.FORCED.get(name, after_pilot), delta=0.001)
-    rows = list(soundness.violations(range(6), bound=bound))
+    rows = list(soundness.violations(range(6), bound=bound, persistent=persistent))
     assert sum(row["violations"] for row in rows) == 0 and sum(row["bound above 0"] for row in rows) > 30
 
 
 @pytest.mark.parametrize(
     ("name", "module", "term", "without"),
     [
-        ("blocks", blocks, "mean_at_least", lambda values, delta: values.mean()),
-        ("restrictions", restrictions, "mean_from_sum", lambda total, draws, delta: total / draws),
-        ("cosets", cosets, "bound_from", lambda least, count, size, delta: least),
+        ("blocks", "proofs.blocks", "mean_at_least", lambda values, delta: values.mean()),
+        ("restrictions", "proofs.restrictions", "mean_from_sum", lambda total, draws, delta: total / draws),
+        ("cosets", "trees.cosets", "bound_from", lambda least, count, size, delta: least),
     ],
 )
 def test_a_bound_with_no_slack_needs_its_confidence_term(monkeypatch, name, module, term, without):
@@ -54,7 +56,7 @@ def test_a_bound_with_no_slack_needs_its_confidence_term(monkeypatch, name, modu
 
     allowed = binom.isf(0.01, 60, 0.05)  # a third of the cases have no flips
     assert violations() <= allowed
-    monkeypatch.setattr(module, term, without)
+    monkeypatch.setattr(f"jaxfourier.{module}.{term}", without)
     assert violations() > allowed
 
 
@@ -97,7 +99,7 @@ def test_the_pool_finds_the_best_tree_that_pays_to_look(k, leaves):
         rng = np.random.default_rng(seed)
         others = rng.integers(2, size=(12, 3))
         tables = (rng.random(1 << k) < 0.5) ^ (rng.random((12, 1 << k)) < 0.4 * others[:, :1] + 0.05 * seed)
-        pool = restrictions.Pool(k, leaves, 3)
+        pool = Pool(k, leaves, 3)
         pool.add(tables[:5], others[:5])
         pool.add(tables[5:], others[5:])
         assert pool.least_mistakes() == helped(tables, others, leaves)

@@ -123,15 +123,20 @@ def test_a_gap_that_will_not_close_ends_the_run_early(monkeypatch):
     risks = []
     fit = jf.fit_tree(KEY, noisy(lambda x: x[:, 40], 0.2), t=2, eps=EPS, prove=True)
     assert fit.status == jf.Status.CAPACITY_FULL and not fit.proved and fit.lower_bound == pytest.approx(0.1)
-    assert (
-        risks == pytest.approx([0.05 / 4, 0.05 / 12, 0.05 / 24]) and sum(proving.risk(1, i) for i in range(999)) < 0.5
-    )
+    assert risks == pytest.approx([0.05 / 4, 0.05 / 12, 0.05 / 24])
 
 
 @pytest.mark.slow
-def test_proofs_hold_on_hidden_cubes():
+def test_proofs_hold_on_hidden_cubes_and_fail_without_their_confidence_term(monkeypatch):
     rows = list(soundness.violations(range(3), sizes=(1, 2), bound=soundness.prove_tree))
-    assert sum(row["violations"] for row in rows) <= 1 and sum(row["proved"] for row in rows) > 20
+    assert sum(row["violations"] for row in rows) == 0 and sum(row["proved"] for row in rows) > 20
+
+    def with_no_slack():
+        return next(soundness.violations(range(30), ["constant"], (1,), soundness.prove_tree, persistent=True))
+
+    assert with_no_slack()["violations"] <= 1
+    monkeypatch.setattr("jaxfourier.proofs.blocks.rate_at_least", lambda hits, trials, delta: hits / trials)
+    assert with_no_slack()["violations"] > 3
 
 
 def test_a_guide_that_gave_up_is_not_taken_for_convergence():

@@ -15,17 +15,17 @@ from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.circuits.export import SUFFIXES, as_logic, words_for_bits
 from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
 from jaxfourier.io.saved.regression import layout_fields, read_layout, read_summary
-from jaxfourier.io.tables.points import Layout
-from jaxfourier.io.tables.values import are_bits
-from jaxfourier.learners.passive import Hypothesis
 from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.columns import Levels
-from jaxfourier.regression.coding.factors import factors_from
+from jaxfourier.paper.low_degree import Hypothesis
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.columns import Levels
+from jaxfourier.tables.coding.factors import factors_from
+from jaxfourier.tables.points import Layout
+from jaxfourier.tables.values import are_bits
 from jaxfourier.trees.result import OptimalTree, TreeFit
 
 FORMAT, VERSION = "jaxfourier model", 3

@@ -5,11 +5,11 @@ from typing import Any
 
 from jaxfourier.core.checks import check_integer
 from jaxfourier.fourier.polynomial import check_set
-from jaxfourier.io.tables.points import Layout
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.factors import MOST_LEVELS, Factor
 from jaxfourier.regression.reach import Reach
 from jaxfourier.regression.result import Regression, Summary
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.factors import MOST_LEVELS, Factor
+from jaxfourier.tables.points import Layout
 
 Fields = dict[str, Any]
 

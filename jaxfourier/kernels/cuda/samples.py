@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from jaxfourier.core.bits import pack, unpack
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.kernels.plain import COSETS, PEAKS
 
@@ -23,7 +24,7 @@ def _floats(rng: Rng, *shape: int) -> np.ndarray:
 
 def _small_sets(rng: Rng, terms: int, n: int) -> np.ndarray:
     members = (rng.random((terms, WORD * words_for(n))) < 3 / n) & (np.arange(WORD * words_for(n)) < n)
-    return np.packbits(members, 1, "little").view("<u4")
+    return pack(members)
 
 
 def transform(rng: Rng, shape: tuple[int, ...] = (2, _LONG)) -> Sample:
@@ -100,7 +101,7 @@ def improve(
     rows = WORD * words_for(n)
     cosets, planted = _words(rng, rows, COSETS), np.unique(_small_sets(rng, 2 * live + 2, n), axis=0)
     rng.shuffle(planted)
-    members = np.unpackbits(planted.view(np.uint8), 1, bitorder="little")
+    members = unpack(planted)
     hashes = np.bitwise_xor.reduce(members[..., None] * cosets, 1)
     odd = np.bitwise_count(hashes[..., None] & (np.arange(room, dtype=np.uint32) | np.uint32(1 << 31))) & 1
     values = np.tensordot(_floats(rng, len(planted)), np.where(odd, -1, 1), 1)

@@ -26,11 +26,11 @@ from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
 from jaxfourier.fourier.transform import analyse
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.paper.km import keep_large, passes_needed
 from jaxfourier.search.exact import EXACT_SUM, read_cube
 from jaxfourier.search.km.policy import Goal
 from jaxfourier.search.km.result import Coefficients
 from jaxfourier.search.km.search import FINEST_THETA, Search
-from jaxfourier.search.textbook import keep_large, passes_needed
 
 _CEILING = 1 << 35  # queries, without a budget; a run fills its room long before
 _SMALL_CUBE = 1024  # points: a search would hardly save any

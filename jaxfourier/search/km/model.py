@@ -11,10 +11,10 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import only_if
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
+from jaxfourier.fourier.cosets import hash_sets, sign
 from jaxfourier.fourier.polynomial import Polynomial, count_nonzero, zero
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.kernels.bits import scramble
-from jaxfourier.search.coset import hash_sets, sign
 from jaxfourier.search.decoding import Peaks
 from jaxfourier.search.growth import grow
 from jaxfourier.search.km.answers import Answers, Weighted

@@ -18,10 +18,11 @@ from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
 from jaxfourier.core.tuning import TUNING
 from jaxfourier.kernels.bits import WORD
-from jaxfourier.search.coset import noise_ceiling
+from jaxfourier.proofs.leftover import Risk
 from jaxfourier.search.decoding import Decoder, Peaks, Reading
+from jaxfourier.search.km.attempts import plan_attempt
 from jaxfourier.search.km.model import Model, Residual
-from jaxfourier.search.km.proof import Risk, plan_attempt
+from jaxfourier.search.noise import noise_ceiling
 
 _MOST_TRIES = 24  # of decoding in vain, and of proving: limits that only make sure that a run ends
 Flag = Bool[Array, ""]

@@ -15,19 +15,20 @@ from jaxfourier.core.programs import program
 from jaxfourier.core.pytree import laid_into, pytree
 from jaxfourier.core.sizes import power_above, power_below, round_up
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.fourier.cosets import Coset, bucket, coset_points, hash_sets, random_coset, sign
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.transform import fwht
 from jaxfourier.kernels.bits import WORD, scramble
-from jaxfourier.search.coset import Coset, bucket, coset_points, hash_sets, random_coset, sign
+from jaxfourier.proofs.leftover import Moments, Proof, Risk, after_sample, after_scan
+from jaxfourier.proofs.measuring import fresh_points
 from jaxfourier.search.decoding import ROUNDING, Decoder, Moved, Peaks, Reading, find_peaks
 from jaxfourier.search.km import policy
 from jaxfourier.search.km.answers import TILE, Answers
+from jaxfourier.search.km.attempts import FREE_POINTS, next_scan
 from jaxfourier.search.km.model import Model, Residual, refine
 from jaxfourier.search.km.policy import Action, Goal, Memory
-from jaxfourier.search.km.proof import FREE_POINTS, Moments, Proof, Risk, after_sample, after_scan, next_scan
 from jaxfourier.search.km.result import Coefficients
-from jaxfourier.stats.measuring import fresh_points
 
 FINEST_THETA = 1e-5  # below this, float32 cannot tell a coefficient from rounding
 _COSET_SIZES = [1 << bits for bits in range(14, 25, 2)]  # so few that most settings share a compiled program

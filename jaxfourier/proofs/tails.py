@@ -1,8 +1,10 @@
-"""One-sided confidence bounds in float64. Each is wrong with probability at most `delta`."""
+"""Confidence bounds in float64. Each is wrong with probability at most `delta`."""
 
 import math
 
 import numpy as np
+
+from jaxfourier.proofs.schedule import half
 
 _STAKES = 0.95 * 0.4 ** np.arange(6)
 _BISECTIONS = 40
@@ -13,6 +15,11 @@ def rate_at_least(hits: int, trials: int, delta: float) -> float:
     from scipy.special import betaincinv
 
     return float(betaincinv(hits, trials - hits + 1, delta)) if hits else 0.0
+
+
+def rate_interval(hits: int, trials: int, delta: float) -> tuple[float, float]:
+    """Clopper and Pearson's interval for that rate."""
+    return rate_at_least(hits, trials, half(delta)), 1 - rate_at_least(trials - hits, trials, half(delta))
 
 
 def mean_from_sum(total: float, draws: int, delta: float) -> float:

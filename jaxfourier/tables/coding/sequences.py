@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from jaxfourier.regression.coding.columns import Column, Where
+from jaxfourier.tables.coding.columns import Column, Where
 
 _SEQUENCE = re.compile(r"[A-Z*.-]{2,}|[a-z*.-]{2,}|[0-9]{2,}")
 _MUTATION = re.compile(r"(?:p\.)?([A-Z*](?:[a-z]{2})?)(\d{1,6})([A-Z*=-](?:[a-z]{2})?)")

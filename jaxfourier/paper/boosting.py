@@ -16,7 +16,7 @@ from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status
 from jaxfourier.oracles.base import Oracle, check_oracle
-from jaxfourier.stats.measuring import fresh_points
+from jaxfourier.proofs.measuring import fresh_points
 
 Result = TypeVar("Result")
 _VALUES_PER_BATCH = 1 << 22

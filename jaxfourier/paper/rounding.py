@@ -3,14 +3,8 @@
 import jax.numpy as jnp
 from jaxtyping import Array, Float
 
-from jaxfourier.kernels.bits import signs
-
 THRESHOLDS = 1024
 _BLOCK_BITS = 22
-
-
-def classify(values: Array, threshold: Array) -> Array:
-    return signs(~(values > threshold))
 
 
 def tally(values: Array, labels: Array, thresholds: int = THRESHOLDS) -> Float[Array, " thresholds+1"]:

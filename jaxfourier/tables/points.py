@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxfourier.io.notices import notify, some
-from jaxfourier.io.tables.cells import MOST_COLUMNS, Cells, read_cells
-from jaxfourier.io.tables.values import is_measurement
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, canonical, is_number
-from jaxfourier.regression.coding.factors import Factor
-from jaxfourier.regression.coding.sequences import is_sequence, lists_mutations, mutations_in
+from jaxfourier.core.notices import notify, some
+from jaxfourier.tables.cells import MOST_COLUMNS, Cells, read_cells
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, canonical, is_number
+from jaxfourier.tables.coding.factors import Factor
+from jaxfourier.tables.coding.sequences import is_sequence, lists_mutations, mutations_in
+from jaxfourier.tables.values import is_measurement
 
 _IDENTIFIER = re.compile(r"(.*[ _.-])?(id|name|key|sample|run|well|barcode|variant)", re.IGNORECASE)
 

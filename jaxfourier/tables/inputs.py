@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from jaxfourier.io.notices import notify, some
-from jaxfourier.io.tables.cells import Cells
-from jaxfourier.io.tables.corners import MOST_DOSES, off_corners
-from jaxfourier.io.tables.label import is_error_column
-from jaxfourier.io.tables.values import is_measurement, is_missing, to_numbers
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, canonical, is_number
-from jaxfourier.regression.coding.factors import MOST_LEVELS, Factor
-from jaxfourier.regression.coding.frames import Inputs
-from jaxfourier.regression.coding.sequences import is_sequence, lists_mutations
+from jaxfourier.core.notices import notify, some
+from jaxfourier.tables.cells import Cells
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, canonical, is_number
+from jaxfourier.tables.coding.factors import MOST_LEVELS, Factor
+from jaxfourier.tables.coding.frames import Inputs
+from jaxfourier.tables.coding.sequences import is_sequence, lists_mutations
+from jaxfourier.tables.corners import MOST_DOSES, off_corners
+from jaxfourier.tables.label import is_error_column
+from jaxfourier.tables.values import is_measurement, is_missing, to_numbers
 
 _GENOTYPE = re.compile(r".*(seq|genotype|variant|mutant|mutation|haplotype|allele|hgvs).*", re.IGNORECASE)
 _WILD_TYPE = re.compile(r"(is[ _]?)?(wt|wild[ _-]?type)", re.IGNORECASE)

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from jaxfourier.io.notices import notify
-from jaxfourier.io.tables.cells import Cells
-from jaxfourier.io.tables.values import is_measurement, to_numbers
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, Levels, canonical, is_number
-from jaxfourier.regression.coding.factors import Factor
+from jaxfourier.core.notices import notify
+from jaxfourier.tables.cells import Cells
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, Levels, canonical, is_number
+from jaxfourier.tables.coding.factors import Factor
+from jaxfourier.tables.values import is_measurement, to_numbers
 
 _ERROR = re.compile(r"(.*[ _.(-])?(sigma|sd|se|sem|std|stdev|std[ _.]?(dev|err|error)|uncertainty)([ _.)-].*)?")
 _OF_A_LABEL = re.compile(r"(.+)[ _.-](err|error|var|variance)")

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from jaxfourier.core.notices import notify, some
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, Levels, Where, canonical
-from jaxfourier.regression.coding.factors import MOST_LEVELS, Factor
-from jaxfourier.regression.coding.sequences import split_positions
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, Levels, Where, canonical
+from jaxfourier.tables.coding.factors import MOST_LEVELS, Factor
+from jaxfourier.tables.coding.sequences import split_positions
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from jaxfourier.regression.coding.columns import Column, canonical, is_number
+from jaxfourier.tables.coding.columns import Column, canonical, is_number
 
 MOST_DOSES = 5  # of one factor, as in a central composite design
 _MOST_RUNS = 4096

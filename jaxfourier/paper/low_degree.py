@@ -13,11 +13,11 @@ from jaxtyping import Array, Float
 
 from jaxfourier.core.checks import check_fraction, check_integer, check_number, check_untraced
 from jaxfourier.core.pytree import is_concrete, pytree
+from jaxfourier.fourier.evaluation import classify
 from jaxfourier.fourier.points import Points, check_points
 from jaxfourier.fourier.polynomial import Polynomial, check_set
 from jaxfourier.fourier.sets import Sets, from_tuples
 from jaxfourier.kernels.bits import WORD, in_blocks, pack, words_for
-from jaxfourier.stats.rounding import classify
 
 _MOST_WORDS = 1 << 26  # in the sets and coefficients of one polynomial: 256 MB
 _WORDS_PER_BLOCK = 1 << 16  # of characters; what stays in the cache

@@ -6,16 +6,17 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import ndtri
 from jaxtyping import Array, Float, Int32
 
 from jaxfourier.core.learner import Batch
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.sizes import power_above
-from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.evaluation import classify, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, slots_in_use
-from jaxfourier.stats.interval import clopper_pearson
-from jaxfourier.stats.rounding import classify
+from jaxfourier.proofs.interval import clopper_pearson
+from jaxfourier.proofs.schedule import half
 
 _STANDARD_ERRORS_IN_EPS = 4
 MOST_SAMPLES = 1 << 24  # counts stay exact in float32
@@ -37,7 +38,12 @@ def samples_wanted(eps: Array, z: Array, likely_error: Array) -> Array:
 
 
 def quantile(delta: float) -> float:
-    return -NormalDist().inv_cdf(delta / 2)
+    """The standard errors that a normal variable passes, either way, with probability delta. It only sets sizes."""
+    return -NormalDist().inv_cdf(half(delta))
+
+
+def traced_quantile(delta: Array) -> Array:
+    return -ndtri(half(delta))
 
 
 def _for_width(eps: Any, z: Any) -> Any:

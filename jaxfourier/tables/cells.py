@@ -14,9 +14,9 @@ from typing import Any
 
 import numpy as np
 
-from jaxfourier.io.notices import notify
-from jaxfourier.io.text import check_size, read_text
-from jaxfourier.regression.coding.columns import Column
+from jaxfourier.core.notices import notify
+from jaxfourier.core.text import check_size, read_text
+from jaxfourier.tables.coding.columns import Column
 
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 20_000

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from jaxfourier.core.notices import some
-from jaxfourier.regression.coding.columns import BITS, NUMBER, SIGNS, Column, Levels, canonical, is_number
+from jaxfourier.tables.coding.columns import BITS, NUMBER, SIGNS, Column, Levels, canonical, is_number
 
 MOST_LEVELS = 32
 _INDICATOR: Levels = ("no", "yes")

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from jaxfourier.io.tables.cells import Cells
-from jaxfourier.io.tables.values import is_missing
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Column, canonical, is_number
+from jaxfourier.tables.cells import Cells
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, canonical, is_number
+from jaxfourier.tables.values import is_missing
 
 _PEEKED = 20
 

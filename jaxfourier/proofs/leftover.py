@@ -1,11 +1,11 @@
-"""The proof that earns `CONVERGED`, for labels of size at most 1. docs/search.md has the argument.
+"""What `km` has left: the proof that earns it `CONVERGED`, for labels of size at most 1. docs/search.md derives it.
 
 The model M is frozen, and r = y - M. First, fresh uniform points bound E|r|, E[r**2] and each held coefficient.
-If that is not enough, fresh cosets bound every coefficient of r. Nothing here trusts the fit, which only
-suggests how many points to ask.
+If that is not enough, fresh cosets bound every coefficient of r. Nothing here trusts the fit.
 """
 
 from dataclasses import replace
+from typing import Protocol
 
 import jax.numpy as jnp
 import numpy as np
@@ -13,17 +13,23 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
+from jaxfourier.fourier.cosets import Coset, bucket, hash_sets, sign
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
-from jaxfourier.kernels.bits import WORD
-from jaxfourier.search.coset import Coset, bucket, hash_sets, noise_ceiling, sign
-from jaxfourier.search.km.model import Model, Residual
+from jaxfourier.fourier.polynomial import Polynomial
+from jaxfourier.proofs.schedule import share
 
-FREE_POINTS = 16  # on which M alone is evaluated, for each query
-_SAMPLE_SIZES = (WORD * np.ceil(2 ** np.arange(0, 24, 0.125))).astype(np.float32)
 _ROUNDING = 1e-6  # of float32 sums, relative to their terms
 _ODDS_PER_COSET = 10
-_LIKELY_ERRORS = 2.5  # the standard errors to expect in the estimate of the set that matters
+
+
+class Model(Protocol):
+    """A polynomial whose first `live` slots are held."""
+
+    @property
+    def polynomial(self) -> Polynomial: ...
+    @property
+    def live(self) -> Array: ...
 
 
 @pytree
@@ -93,7 +99,7 @@ class Risk:
 
     @staticmethod
     def of_attempt(delta: Array, attempt: Array) -> "Risk":
-        return Risk(delta / ((attempt + 1) * (attempt + 2)).astype(jnp.float32))
+        return Risk(share(delta, attempt.astype(jnp.float32)))
 
     @property
     def scans(self) -> Int32[Array, ""]:
@@ -123,14 +129,14 @@ class Risk:
         return spread * jnp.sqrt(2 * log / count) + largest * (log / (3 * count) + _ROUNDING)
 
 
-def _slack(claims: Array, coefficients: Array, theta: Array) -> Float[Array, " terms"]:
+def slack_of(claims: Array, coefficients: Array, theta: Array) -> Float[Array, " terms"]:
     """How far these coefficients are from making each claim break (A) or (B). Negative if they do."""
     large_enough = jnp.where(claims == 0, jnp.inf, jnp.sign(claims) * coefficients - theta / 2)
     return jnp.minimum(theta - jnp.abs(coefficients - claims), large_enough)
 
 
-def _claims(coefficients: Array, theta: Array) -> Float[Array, " terms"]:
-    """Either way, such a claim has a slack of at least theta / 4."""
+def claims_of(coefficients: Array, theta: Array) -> Float[Array, " terms"]:
+    """What to report for each estimate: itself or 0. Either way, the claim has a slack of at least theta / 4."""
     return jnp.where(jnp.abs(coefficients) >= 0.75 * theta, coefficients, 0)
 
 
@@ -144,10 +150,10 @@ def after_sample(risk: Risk, model: Model, sums: Moments, count: Array, theta: A
     likely = jnp.where(unheld, 0, jnp.clip(held, low, high))
 
     def safe(claims: Array) -> Array:
-        return jnp.minimum(_slack(claims, low, theta), _slack(claims, high, theta)) >= 0
+        return jnp.minimum(slack_of(claims, low, theta), slack_of(claims, high, theta)) >= 0
 
     reported, dropped = safe(likely) & (likely != 0), safe(jnp.zeros_like(likely)) | unheld
-    claims = jnp.where(reported, likely, jnp.where(dropped, 0, _claims(likely, theta)))
+    claims = jnp.where(reported, likely, jnp.where(dropped, 0, claims_of(likely, theta)))
     return Proof(claims, reported | dropped, spread, jnp.int32(0), (size <= theta) & (reported | dropped).all())
 
 
@@ -159,37 +165,7 @@ def after_scan(
     error = risk.shortfall * proof.spread / jnp.sqrt(count) + _ROUNDING * (1 + p.l1())
     hashes = hash_sets(coset, p.sets)
     estimates = p.coefficients + table[bucket(hashes, len(table))] * sign(hashes)
-    held_pass = proof.settled | (_slack(proof.claims, estimates, theta) >= error)
+    held_pass = proof.settled | (slack_of(proof.claims, estimates, theta) >= error)
     passed = held_pass.all() & (jnp.abs(table).max() + error <= theta)
     scans = jnp.where(passed, proof.scans + 1, 0)
     return replace(proof, scans=scans, holds=scans >= risk.scans)
-
-
-def next_scan(risk: Risk, model: Model, proof: Proof, likely_spread: Array, theta: Array, peak: Array) -> Array:
-    """The size at which the claims that are left to the scans should pass, if the model is right."""
-    slack = jnp.where(proof.settled, theta, _slack(proof.claims, model.polynomial.coefficients, theta)).min()
-    return _scan_size(risk, likely_spread, proof.spread, theta, slack, peak)
-
-
-def _scan_size(risk: Risk, likely_spread: Array, spread: Array, theta: Array, slack: Array, peak: Array) -> Array:
-    """Points on each coset at which noise, a known `peak` and the tightest claim should all pass."""
-    margin = risk.shortfall * spread
-    by_noise = ((noise_ceiling(100 * (likely_spread / theta) ** 2) + 0.5) * likely_spread + margin) / theta
-    by_one_set = (_LIKELY_ERRORS * likely_spread + margin) / jnp.maximum(jnp.minimum(slack, theta - peak), 1e-9)
-    return WORD * jnp.ceil(jnp.maximum(by_noise, by_one_set) ** 2 / WORD + 1e-3)
-
-
-def plan_attempt(
-    risk: Risk, model: Model, residual: Residual, theta: Array, peak: Array, largest_scan: int
-) -> tuple[Array, Array]:
-    """The uniform points that make an attempt cheapest, and all the queries that it should then take."""
-    count, held = jnp.asarray(_SAMPLE_SIZES), model.polynomial.coefficients
-    slack = _slack(_claims(held, theta), held, theta).min()
-    likely = jnp.stack([1.1 * residual.size, residual.spread**2])
-    size, spread = risk.norms(model, likely, count, jnp.zeros(2, jnp.float32), FREE_POINTS * count)
-    radius = risk.radius(model, spread, count)
-    settles = (radius + _LIKELY_ERRORS * residual.spread / jnp.sqrt(count) < slack) | (radius < 0.22 * theta)
-    slack = jnp.where(settles, theta, slack)
-    scan = _scan_size(risk, residual.spread, spread, theta, slack, peak)
-    cost = count + jnp.where(size < 0.95 * slack, 0, jnp.where(scan > largest_scan, jnp.inf, risk.scans * scan))
-    return count[jnp.argmin(cost)], cost.min()

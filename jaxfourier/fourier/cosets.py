@@ -63,8 +63,3 @@ def bucket(hashes: UInt32[Array, "..."], buckets: Array | int) -> Int32[Array, "
 def sign(hashes: UInt32[Array, "..."]) -> Float[Array, "..."]:
     """`chi_S` at the coset's first point, from the hash of S."""
     return signs(hashes >= TOP_BIT)
-
-
-def noise_ceiling(estimates: Array | float) -> Array:
-    """How many standard errors the largest of that many estimates of zero reaches."""
-    return jnp.sqrt(2 * jnp.log(jnp.maximum(jnp.asarray(estimates, jnp.float32), 16)))

@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from jaxfourier.io.notices import notify
-from jaxfourier.io.tables.cells import Cells, read_cells
-from jaxfourier.io.tables.header import split_header
-from jaxfourier.io.tables.inputs import Reader
-from jaxfourier.io.tables.label import default_label, read_labels
-from jaxfourier.io.tables.points import Layout
-from jaxfourier.io.tables.values import is_missing, to_numbers
-from jaxfourier.io.targets import choose_target
-from jaxfourier.regression.coding.columns import BITS, SIGNS, Levels
-from jaxfourier.regression.coding.factors import Factor
-from jaxfourier.regression.coding.frames import Inputs
+from jaxfourier.core.notices import notify
+from jaxfourier.core.targets import choose_target
+from jaxfourier.tables.cells import Cells, read_cells
+from jaxfourier.tables.coding.columns import BITS, SIGNS, Levels
+from jaxfourier.tables.coding.factors import Factor
+from jaxfourier.tables.coding.frames import Inputs
+from jaxfourier.tables.header import split_header
+from jaxfourier.tables.inputs import Reader
+from jaxfourier.tables.label import default_label, read_labels
+from jaxfourier.tables.points import Layout
+from jaxfourier.tables.values import is_missing, to_numbers
 
 _LISTED = 30
 

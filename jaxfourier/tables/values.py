@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from jaxfourier.regression.coding.columns import BITS, GROUPED, SIGNS, Column, Levels, as_typed, canonical, is_number
+from jaxfourier.tables.coding.columns import BITS, GROUPED, SIGNS, Column, Levels, as_typed, canonical, is_number
 
 __all__ = ["BITS", "SIGNS", "Levels", "are_bits", "is_measurement", "is_missing", "to_numbers"]
 _MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "?"}

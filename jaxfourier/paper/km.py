@@ -15,12 +15,11 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier import kernels
 from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.core.pytree import pytree
-from jaxfourier.core.sizes import power_above, round_up
+from jaxfourier.core.sizes import batch_size, power_above, round_up
+from jaxfourier.fourier.cosets import Coset, random_coset
 from jaxfourier.fourier.polynomial import Polynomial, keep_largest
 from jaxfourier.fourier.sets import Sets, group_equal, singletons
 from jaxfourier.kernels.bits import TOP_BIT, WORD, words_for
-from jaxfourier.search.coset import Coset, random_coset
-from jaxfourier.search.exact import batch_size
 
 
 @pytree
@@ -133,3 +132,7 @@ def keep_large(estimates: Polynomial, theta: Array | float, capacity: int) -> Po
     """Estimates within theta / 4 earn (A) and (B), once those below 3 * theta / 4 are dropped."""
     large = jnp.where(jnp.abs(estimates.coefficients) >= 0.75 * theta, estimates.coefficients, 0)
     return keep_largest(Polynomial(estimates.sets, large, estimates.n), capacity)
+
+
+def delta_of_each_km(delta: float, steps: int) -> float:
+    return delta / (2 * steps)

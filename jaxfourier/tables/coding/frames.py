@@ -9,10 +9,10 @@ import numpy as np
 from jaxfourier.core.checks import check_names
 from jaxfourier.core.notices import some
 from jaxfourier.core.pytree import is_concrete
-from jaxfourier.regression.coding.coding import Coding
-from jaxfourier.regression.coding.columns import SIGNS, Column, row_number
-from jaxfourier.regression.coding.factors import MOST_LEVELS, Factor, factors_from
-from jaxfourier.regression.coding.sequences import is_sequence, lists_mutations
+from jaxfourier.tables.coding.coding import Coding
+from jaxfourier.tables.coding.columns import SIGNS, Column, row_number
+from jaxfourier.tables.coding.factors import MOST_LEVELS, Factor, factors_from
+from jaxfourier.tables.coding.sequences import is_sequence, lists_mutations
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,120 @@
+"""Counting labels in the cells of a fixed hypothesis, on fresh points or on all of them."""
+
+import math
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import jax
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.asking import Asker, Bound
+from jaxfourier.core.bits import WORD
+from jaxfourier.core.sizes import power_below
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.proofs.hypotheses import Rule, as_points
+
+Batch = tuple[np.ndarray, np.ndarray]  # bits [n, count], and their labels or mean labels
+POINTS = 8192  # a class of 1% gets about 80
+_BITS_IN_FLIGHT = 1 << 24
+_SMALL_BATCH = 1024
+_MOST_BATCHES = 128  # of a cube, before they grow
+_STREAM = 0xC1A55  # keeps these draws apart from a learner's
+
+
+@dataclass(frozen=True)
+class Classes:
+    """How many points of each label fall in each cell."""
+
+    counts: np.ndarray  # [cells, 2], for the labels +1 and -1
+    answers: np.ndarray  # [cells]: whether the hypothesis says -1 there
+    points: int
+    exact: bool  # whether those are all the points of the inputs that matter
+
+    @property
+    def sizes(self) -> np.ndarray:
+        return self.counts.sum(0)
+
+    @property
+    def mistakes(self) -> np.ndarray:
+        """The hypothesis's mistakes where the label is +1, and where it is -1."""
+        return np.array([self.counts[self.answers, 0].sum(), self.counts[~self.answers, 1].sum()])
+
+    @property
+    def constant_error(self) -> float:
+        return float(self.sizes.min() / self.sizes.sum())
+
+    @property
+    def errors(self) -> list[float | None]:
+        return [float(wrong / size) if size else None for wrong, size in zip(self.mistakes, self.sizes, strict=True)]
+
+    @property
+    def sole_answer(self) -> int | None:
+        """The bit that the hypothesis gave at all of these points, if it gave only one."""
+        given = np.unique(self.answers[self.counts.any(1)])
+        return int(given[0]) if len(given) == 1 else None
+
+
+def exact_classes(rule: Rule, oracle: Oracle, most: int, repeats: int = 0) -> Classes | None:
+    """The classes from every point of the inputs that matter, if those and the `repeats` are at most so many."""
+    variables = np.union1d(oracle.without_noise().reads(), rule.reads).astype(int)
+    points = 1 << len(variables)
+    if oracle.without_noise().random or rule.random or points + repeats > most:
+        return None
+    batches = _cube(oracle.without_noise(), variables, 1.0 if oracle.random else None, repeats)
+    return count_classes(rule, batches, points, exact=True)
+
+
+def sampled_classes(key: Array, rule: Rule, oracle: Oracle, points: int) -> Classes:
+    """The classes on so many fresh points."""
+    return count_classes(rule, _samples(key, oracle, points, None), points, exact=False)
+
+
+def count_classes(rule: Rule, batches: Iterable[Batch], points: int, exact: bool) -> Classes:
+    cells_at = rule.sorter(points)
+    counts = np.zeros((len(rule.answers), 2))
+    for bits, means in batches:
+        cells = cells_at(bits)
+        counts += np.stack([np.bincount(cells, (1 + sign * means) / 2, len(counts)) for sign in (1, -1)], axis=1)
+    return Classes(counts=counts, answers=rule.answers, points=points, exact=exact)
+
+
+def constant_error(key: Array, oracle: Oracle) -> float:
+    return float(1 - abs(some_labels(key, oracle, None).mean())) / 2
+
+
+def some_labels(key: Array, oracle: Oracle, bound: Bound = math.inf) -> np.ndarray:
+    """The labels at uniform points, or the mean labels at all points where those are no more."""
+    variables = oracle.reads()
+    if oracle.without_noise().random or 1 << len(variables) > POINTS:
+        batches = _samples(key, oracle, POINTS, bound)
+    else:
+        batches = _cube(oracle.without_noise(), variables, math.inf, 0)
+    return np.concatenate([labels for _, labels in batches])
+
+
+def _largest_batch(oracle: Oracle) -> int:
+    return max(min(POINTS, power_below(_BITS_IN_FLIGHT / oracle.n)), WORD)
+
+
+def _cube(oracle: Oracle, variables: np.ndarray, bound: Bound, repeats: int) -> Iterator[Batch]:
+    """A cube that does not fill a batch is asked point by point, since each size would compile anew."""
+    asker = Asker(jax.random.key(0), oracle, bound, repeats=repeats)
+    size = 1 << len(variables)
+    batch = min(max(size // _MOST_BATCHES, _SMALL_BATCH), _largest_batch(oracle))
+    count, grain = (size, 1) if size < batch else (batch, batch)
+    for start in range(0, size, batch):
+        bits = np.zeros((oracle.n, batch), bool)
+        bits[variables] = np.arange(start, start + batch) >> np.arange(len(variables))[:, None] & 1
+        yield bits[:, :count], np.asarray(asker.ask(as_points(bits), count, grain), float)[:count]
+    asker.confirm()
+
+
+def _samples(key: Array, oracle: Oracle, count: int, bound: Bound) -> Iterator[Batch]:
+    seed = int.from_bytes(np.asarray(jax.random.key_data(key), ">u4").tobytes())
+    draw = np.random.default_rng([seed, _STREAM])
+    asker = Asker(jax.random.fold_in(key, _STREAM) if oracle.random else key, oracle, bound)
+    batch = _largest_batch(oracle)
+    for start in range(0, count, batch):
+        bits = draw.integers(2, size=(oracle.n, min(batch, count - start)), dtype=bool)
+        yield bits, np.asarray(asker.ask(as_points(bits)), float)

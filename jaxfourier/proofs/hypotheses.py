@@ -1,0 +1,139 @@
+"""Any hypothesis as a rule that sorts points into cells, and gives one answer in each.
+
+Trees and small polynomials are evaluated in NumPy, since each of their sizes would compile anew.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.asking import Asker
+from jaxfourier.core.bits import bits_at, pack, table_index, unpack
+from jaxfourier.core.checks import LARGEST_DENSE_N
+from jaxfourier.fourier.evaluation import evaluate
+from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial, largest_terms, slots_in_use
+from jaxfourier.fourier.transform import fwht
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.tree import LEAF, DecisionTree
+
+Sorter = Callable[[np.ndarray], np.ndarray]  # from bits [n, points] to the cell of each point
+_TWO_ANSWERS = np.array([False, True])
+_FEW_TERMS, _FEW_POINTS = 1024, 8192  # up to here, summing the terms is quicker than compiling
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A cell is a node of a tree, or one of the two answers of anything else."""
+
+    n: int
+    answers: np.ndarray  # [cells]: whether the hypothesis says -1 there
+    reads: np.ndarray  # the inputs that its answer can depend on
+    sorter: Callable[[int], Sorter]  # given the number of points to come
+    random: bool = False
+
+    @property
+    def is_constant(self) -> bool:
+        """Whether its form alone shows that it has one answer."""
+        return len(self.reads) == 0
+
+
+def rule_of(hypothesis: Any, key: Array | None = None) -> Rule:
+    """The rule of a result, a tree, an oracle or a polynomial. Only a random oracle needs the key."""
+    inner = getattr(hypothesis, "tree", getattr(hypothesis, "polynomial", hypothesis))
+    if isinstance(inner, DecisionTree):
+        return _of_tree(inner)
+    if isinstance(inner, Polynomial):
+        return _of_polynomial(inner, getattr(hypothesis, "threshold", 0.0))
+    if isinstance(inner, Oracle):
+        return _of_oracle(inner, key)
+    raise ValueError(
+        f"a hypothesis must be a learner's result, a tree, an oracle or a Polynomial, not {type(hypothesis).__name__}: "
+        "wrap a function with from_python or from_jax"
+    )
+
+
+def as_points(bits: np.ndarray) -> Points:
+    return Points(jnp.asarray(pack(bits)), bits.shape[1])
+
+
+def _check_one(array: Any) -> None:
+    if np.ndim(array) > 1:
+        raise ValueError("this hypothesis holds many runs: pick one first, with jax.tree.map(lambda a: a[0], result)")
+
+
+def _of_tree(tree: DecisionTree) -> Rule:
+    _check_one(tree.variable)
+    answers = np.asarray(tree.value) < 0
+    is_constant = len(set(answers[np.asarray(tree.variable) == LEAF])) == 1
+    reads = np.zeros(0, int) if is_constant else tree.reads()
+    return Rule(n=tree.n, answers=answers, reads=reads, sorter=lambda _: partial(_leaves_at, tree))
+
+
+def _leaves_at(tree: DecisionTree, bits: np.ndarray) -> np.ndarray:
+    variable = np.asarray(tree.variable)
+    first_child = np.asarray(tree.first_child)
+    node = np.zeros(bits.shape[1], int)
+    while (inner := np.flatnonzero(variable[node] != LEAF)).size:
+        node[inner] = first_child[node[inner]] + bits[variable[node[inner]], inner]
+    return node
+
+
+def _of_polynomial(p: Polynomial, threshold: Any) -> Rule:
+    _check_one(p.coefficients)
+    coefficients = np.asarray(p.coefficients, float)
+    varies = np.asarray(p.sets).any(1)
+    margin = coefficients[~varies].sum() - float(threshold)
+    swing = abs(coefficients[varies]).sum()
+    reads = np.zeros(0, int) if margin > swing or margin <= -swing else _members(p)
+
+    def sorter(points: int) -> Sorter:
+        values = _evaluator(p, points)
+        return lambda bits: values(bits) <= float(threshold)
+
+    return Rule(n=p.n, answers=_TWO_ANSWERS, reads=reads, sorter=sorter)
+
+
+def _members(p: Polynomial) -> np.ndarray:
+    sets = np.asarray(p.sets)[np.asarray(p.coefficients) != 0]
+    return np.flatnonzero(unpack(np.bitwise_or.reduce(sets)))
+
+
+def _evaluator(p: Polynomial, points: int) -> Callable[[np.ndarray], np.ndarray]:
+    """It sums the terms where they and the points are few, and otherwise takes one transform if that fits."""
+    if np.count_nonzero(p.coefficients) <= _FEW_TERMS and points <= _FEW_POINTS:
+        return partial(_sum_of_terms, largest_terms(p, None))
+    variables = _members(p)
+    if len(variables) > LARGEST_DENSE_N:
+        return lambda bits: np.asarray(evaluate(p.sets, p.coefficients, as_points(bits), slots_in_use(p)))
+    sets = np.asarray(p.sets)
+    index = np.zeros(len(sets), np.uint32)
+    for place, variable in enumerate(variables.tolist()):
+        index |= bits_at(sets, variable).astype(np.uint32) << place
+    spectrum = np.zeros(1 << len(variables), np.float32)
+    np.add.at(spectrum, index, np.asarray(p.coefficients))
+    table = np.asarray(fwht(spectrum))
+    return lambda bits: table[table_index(bits[variables])]
+
+
+def _sum_of_terms(terms: list[tuple[tuple[int, ...], float]], bits: np.ndarray) -> np.ndarray:
+    values = np.zeros(bits.shape[1])
+    for members, coefficient in terms:
+        values += np.where(np.logical_xor.reduce(bits[list(members)]), -coefficient, coefficient)
+    return values
+
+
+def _of_oracle(oracle: Oracle, key: Any) -> Rule:
+    asker = Asker(key, oracle)
+
+    def answers_at(bits: np.ndarray) -> np.ndarray:
+        return np.asarray(asker.ask(as_points(bits))) < 0
+
+    return Rule(
+        n=oracle.n, answers=_TWO_ANSWERS, reads=oracle.reads(), sorter=lambda _: answers_at, random=oracle.random
+    )

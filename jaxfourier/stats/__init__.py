@@ -1,1 +1,0 @@
-"""Intervals, rounding, and measuring an error."""
