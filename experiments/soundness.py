@@ -46,17 +46,19 @@ def _lookup(x: Array, params: tuple[Array, Array]) -> Array:
 
 
 @functools.cache
-def _opt(table: bytes, t: int) -> float:
-    return float(jf.optimal_tree(jf.from_table(np.frombuffer(table, np.float32)), t=t).error)
+def _opt(table: bytes, t: int, p: tuple[float, ...] | None) -> float:
+    return float(jf.optimal_tree(jf.from_table(np.frombuffer(table, np.float32)), t=t, p=p).error)
 
 
-def draw(seed: int, family: str, sizes: tuple[int, ...], persistent: bool = False) -> tuple[jf.Oracle, int, float]:
+def draw(
+    seed: int, family: str, sizes: tuple[int, ...], persistent: bool = False, p: np.ndarray | None = None
+) -> tuple[jf.Oracle, int, float]:
     """An oracle, t, and its opt_t. Flips that are fixed for each of the 2**70 points move that by less than 1e-9."""
     rng = np.random.default_rng(seed)
     table, t, rate = np.float32(FAMILIES[family](rng)), int(rng.choice(sizes)), float(rng.choice(RATES))
     spots = rng.permutation(N)[:SPOTS] if seed % 2 else rng.permutation([0, 31, 32, 33, 62, 63, 64, N - 1])
     f = jf.with_flips(jax.random.key(seed), jf.from_jax(_lookup, N, params=(table, spots)), rate, persistent=persistent)
-    return f, t, rate + (1 - 2 * rate) * _opt(table.tobytes(), t)
+    return f, t, rate + (1 - 2 * rate) * _opt(table.tobytes(), t, None if p is None else tuple(p[spots]))
 
 
 @functools.cache
@@ -68,13 +70,15 @@ def prove(key: Array, f: jf.Oracle, t: int) -> Any:
     return jf.agnostic_learn(key, f, t=t, eps=EPS, plan=_plan())
 
 
-def prove_tree(key: Array, f: jf.Oracle, t: int) -> Any:
-    return jf.fit_tree(key, f, t=t, eps=EPS, delta=DELTA, max_queries=150_000, prove=True)
+def prove_tree(key: Array, f: jf.Oracle, t: int, p: Any = None) -> Any:
+    return jf.fit_tree(key, f, t=t, eps=EPS, delta=DELTA, max_queries=150_000, prove=True, p=p)
 
 
-def _forced(choose: Callable[[np.ndarray, int], Bound], key: Array, f: jf.Oracle, t: int, delta: float = DELTA) -> Any:
+def _forced(
+    choose: Callable[[np.ndarray, int], Bound], key: Array, f: jf.Oracle, t: int, delta: float = DELTA, p: Any = None
+) -> Any:
     """One of `certify`'s bounds, whatever its pilot would say. `choose` is given the small cube's inputs first."""
-    sampler = Sampler(key, f, 1 << 14)
+    sampler = Sampler(key, f, 1 << 14, p=p)
     sampler.batch = 4096
     spots = next(leaf for leaf in jax.tree.leaves(f) if np.shape(leaf) == (SPOTS,))
     order = np.concatenate([sampler.rng.permutation(np.asarray(spots)), np.setdiff1d(np.arange(N), spots)])
@@ -99,11 +103,17 @@ def violations(
     sizes: tuple[int, ...] = SIZES,
     bound: Callable[..., Any] = prove,
     persistent: bool = False,
+    biased: bool = False,
 ) -> Iterator[Row]:
-    """For each family, the bounds that exceed opt_t. `bound(key, oracle, t)` gives a result with a `lower_bound`."""
+    """For each family, the bounds that exceed opt_t. `bound(key, oracle, t)` gives a result with a `lower_bound`.
+
+    With `biased`, each input's chance is drawn from 0.05 to 0.95, and `bound` gets those as `p`.
+    """
+    options = [{"p": np.random.default_rng([seed, N]).uniform(0.05, 0.95, N)} if biased else {} for seed in seeds]
     for family in families:
-        cases = [draw(seed, family, sizes, persistent) for seed in seeds]
-        results = [bound(jax.random.key(seed), f, t) for seed, (f, t, _) in zip(seeds, cases, strict=True)]
+        cases = [draw(seed, family, sizes, persistent, **p) for seed, p in zip(seeds, options, strict=True)]
+        problems = zip(seeds, cases, options, strict=True)
+        results = [bound(jax.random.key(seed), f, t, **p) for seed, (f, t, _), p in problems]
         bounds, opt = np.array([float(found.lower_bound) for found in results]), np.array([case[2] for case in cases])
         yield {
             "family": family,
@@ -120,10 +130,14 @@ if __name__ == "__main__":
     bounds = {"agnostic": prove, "tree": prove_tree, **FORCED}
     parser.add_argument("--bound", choices=bounds, default="agnostic", help="a learner's proof, or one of certify's")
     parser.add_argument("--persistent", action="store_true", help="fix the flips for each point")
+    parser.add_argument("--biased", action="store_true", help="for tree, blocks and restrictions: bias the inputs")
     options = parser.parse_args()
     each = options.cases // len(FAMILIES)
     seeds = range(1000, 1000 + each)
-    rows = show(options.bound, violations(seeds, bound=bounds[options.bound], persistent=options.persistent))
+    rows = show(
+        options.bound,
+        violations(seeds, bound=bounds[options.bound], persistent=options.persistent, biased=options.biased),
+    )
     print(
         f"\nShare of violations: {sum(row['violations'] for row in rows) / (each * len(rows)):.4f}, for delta = {DELTA}"
     )

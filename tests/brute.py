@@ -66,14 +66,14 @@ def least_loss(means, t):
     return linprog(np.r_[np.zeros(2 * size), np.ones(size) / size], np.vstack(rows), limits).fun
 
 
-def best_tree_error(table, leaves):
+def best_tree_error(table, leaves, p=None):
     n = len(table).bit_length() - 1
-    grid = np.asarray(table).reshape((2,) * n)
+    grid = (np.sign(table) * (1 if p is None else masses(p) * len(table))).reshape((2,) * n)
 
     @functools.cache
     def mistakes(fixed, leaves):
         part = grid[tuple(slice(None) if bit is None else bit for bit in fixed)]
-        best = min(np.sum(part > 0), np.sum(part < 0))
+        best = min(np.sum(part * (part > 0)), -np.sum(part * (part < 0)))
         for i in (i for i in range(n) if fixed[i] is None and best):
             low, high = (fixed[:i] + (bit,) + fixed[i + 1 :] for bit in (0, 1))
             best = min([best] + [mistakes(low, k) + mistakes(high, leaves - k) for k in range(1, leaves)])
@@ -94,3 +94,8 @@ def walk(tree, x, depth=None):
 def read_truth(path):
     """The first output of a `.truth` file."""
     return np.array([1.0 - 2 * int(bit) for bit in reversed(path.read_text().split()[0])])
+
+
+def masses(p):
+    """The chance of each point of the cube, where input i is -1 with probability p[i]."""
+    return np.where(cube(len(p)) < 0, p, 1 - np.asarray(p)).prod(1)

@@ -9,6 +9,8 @@ from jaxfourier.cli.output import File, Output, writing
 from jaxfourier.cli.progress import counting
 from jaxfourier.cli.sources import Source
 from jaxfourier.io.notices import as_text
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import check_p, inputs_in_words
 from jaxfourier.proofs.words import rounded_down
 
 
@@ -41,10 +43,13 @@ def show_all(
 def _show(out: Output, sources: Sequence[Source], results: list[dict[str, Any]], delta: float) -> None:
     oracle, ordered = sources[0].function.oracle, sorted(results, key=lambda row: (-row["error"], -row["queries"]))
     fields = {"n": oracle.n, "names": oracle.names, "targets": ordered, "interrupted": len(results) < len(sources)}
-    out.show(fields, _table(ordered, len(sources), delta) if ordered else "Stopped before the first output was done.")
+    out.show(
+        fields, _table(ordered, len(sources), delta, oracle) if ordered else "Stopped before the first output was done."
+    )
 
 
-def _table(results: list[dict[str, Any]], total: int, delta: float) -> str:
+def _table(results: list[dict[str, Any]], total: int, delta: float, oracle: Oracle) -> str:
+    p = check_p(results[0].get("p"), oracle)
     rows = [_row(result) for result in results]
     done = f"{len(results):,}" if len(results) == total else f"Stopped after {len(results):,} of {total:,}"
     return "\n".join(
@@ -55,6 +60,7 @@ def _table(results: list[dict[str, Any]], total: int, delta: float) -> str:
             "errors where the output is that bit. A * marks a result that is itself a constant.",
             f"Each `interval` holds its true error with {report.confidence(delta)} confidence. Beside one, the other "
             "errors are estimates too.",
+            as_text(f"All are under {inputs_in_words(p, oracle)}."),
         ]
     )
 

@@ -1,5 +1,6 @@
 """What `--certify` adds to a command: a share of the budget, a sentence, and some JSON."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,7 +15,8 @@ from jaxfourier.cli.progress import progress
 from jaxfourier.cli.sources import Source
 from jaxfourier.core.checks import check_fraction
 from jaxfourier.proofs.schedule import half
-from jaxfourier.trees.certify import certificate, certify
+from jaxfourier.trees.certify import certificate, certify_problem
+from jaxfourier.trees.problem import Problem
 
 _LEAST_SHARED = 1024  # a smaller budget could prove nothing
 
@@ -58,14 +60,20 @@ def left_after(max_queries: int | None, queries: Any) -> int | None:
     return None if max_queries is None else max_queries - int(queries)
 
 
-def add_certificate(draft: Draft, source: Source, error: Any, t: int, eps: float, delta: float, seed: int) -> None:
-    """`delta` is the whole command's, of which the draft's fit has had the other half."""
-    if draft.queries_left == 0:
-        proof = certificate(0, 0)
+def add_certificate(
+    draft: Draft, source: Source, error: Any, t: int, eps: float, delta: float, seed: int, fitted: Problem | None = None
+) -> None:
+    """`delta` is the whole command's, of which the draft's fit has had half. `fitted` is that fit's problem."""
+    problem = Problem("certify", source.function.oracle, t, fitted and fitted.p)
+    # A large table is not asked twice. A small one is, which costs little and checks the fit.
+    if fitted and fitted.table is not None and not problem.is_within_reach(math.inf):
+        problem = fitted
+    budget = draft.queries_left if problem.table is None else None
+    if budget == 0:
+        proof = certificate(0, 0, p=problem.p)
     else:
         with progress(source.meter, "certifying"):
-            key, oracle = jax.random.key(seed), source.function.oracle
-            proof = certify(key, oracle, t=t, delta=shared_delta(delta, certify=True), max_queries=draft.queries_left)
+            proof = certify_problem(jax.random.key(seed), problem, shared_delta(delta, certify=True), budget)
     queries = int(proof.queries)
     bound = max(float(proof.lower_bound), draft.fields["lower_bound"])
     proved = draft.fields["proved"] or draft.fields["error_interval"][1] - bound <= eps
@@ -76,4 +84,4 @@ def add_certificate(draft: Draft, source: Source, error: Any, t: int, eps: float
         "certificate_exact": bool(proof.exact),
         "certificate_queries": queries,
     }
-    draft.add(fields, report.certificate(proof, error, t, delta, newly_within), queries)
+    draft.add(fields, report.certificate(proof, error, t, delta, newly_within, problem.oracle), queries)

@@ -11,7 +11,7 @@ from jaxfourier.core.counter import QueryCount
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.io.saved.fields import fields_of
 from jaxfourier.learners.result import Fit
-from jaxfourier.oracles.tree import BOOLEANS, SIGNS, DecisionTree, outline
+from jaxfourier.oracles.tree import BOOLEANS, SIGNS, outline
 from jaxfourier.proofs.classes import POINTS, Classes, exact_classes, sampled_classes
 from jaxfourier.proofs.hypotheses import rule_of
 from jaxfourier.trees.result import TreeFit
@@ -51,7 +51,7 @@ class Checked(Generic[AnyFit]):
             "class_shares": classes and (classes.sizes / classes.sizes.sum()).tolist(),
             "class_errors": classes and classes.errors,
             "class_queries": self.queries,
-            **({"leaves": _leaves_of(self.fit.tree, classes, self.of_rows)} if isinstance(self.fit, TreeFit) else {}),
+            **({"leaves": _leaves_of(self.fit, classes, self.of_rows)} if isinstance(self.fit, TreeFit) else {}),
         }
 
     def lines(self) -> list[str]:
@@ -94,30 +94,35 @@ def learning_share(source: Source, max_queries: int | None) -> int | None:
 def check(fit: AnyFit, source: Source, seed: int, max_queries: int | None) -> Checked[AnyFit]:
     """Measure the classes, within what the fit has left of `max_queries`."""
     oracle, spent = source.function.oracle, int(fit.queries)
+    p = getattr(fit, "p", None)
     labels = source.function.label_levels or (BOOLEANS if oracle.boolean else SIGNS)
     if oracle.repeats and fit.error_interval[1] - fit.error_interval[0] == 1:
         notify(f"Nothing is proved: it takes {oracle.repeats} more queries to check that the function never varies.")
     asked_all = fit.error_interval[0] == fit.error_interval[1]
-    if asked_all and (known := source.known()) and (classes := exact_classes(rule_of(fit), known, spent)):
+    if asked_all and (known := source.known()) and (classes := exact_classes(rule_of(fit), known, spent, p=p)):
         return Checked(fit, classes, 0, labels)
     count = POINTS if oracle.traceable else min(POINTS, max(spent // _PARTS, _FEWEST))
     if max_queries is not None:
         count = min(count, max_queries // _PARTS, max_queries - spent)
-    classes = exact_classes(rule_of(fit), oracle, count) if oracle.traceable else None
+    classes = exact_classes(rule_of(fit), oracle, count, p=p) if oracle.traceable else None
     if classes is None and count >= _FEWEST:
-        classes = sampled_classes(jax.random.key(seed), rule_of(fit), oracle, count)
+        classes = sampled_classes(jax.random.key(seed), rule_of(fit), oracle, count, p)
     queries = classes.points if classes else 0
     return Checked(replace(fit, queries=QueryCount.of(spent + queries)), classes, queries, labels)
 
 
-def _leaves_of(tree: DecisionTree, classes: Classes | None, of_rows: bool) -> list[dict[str, Any]]:
+def _leaves_of(fit: TreeFit, classes: Classes | None, of_rows: bool) -> list[dict[str, Any]]:
     """Each leaf's share of all points or rows, and the share of its own that it labels rightly, if any were seen."""
-    leaves = []
-    for line in outline(tree):
-        if line.value is not None:
+    leaves, masses = [], {0: 1.0}
+    variables, children = np.asarray(fit.tree.variable), np.asarray(fit.tree.first_child)
+    for line in outline(fit.tree):
+        if line.value is None:
+            chance, child = 0.5 if fit.p is None else float(fit.p[variables[line.node]]), int(children[line.node])
+            masses |= {child: masses[line.node] * (1 - chance), child + 1: masses[line.node] * chance}
+        else:
             counts = classes.counts[line.node] if classes else np.zeros(2)
             purity = float(counts[int(line.value < 0)] / counts.sum()) if counts.any() else None
-            share = float(counts.sum() / classes.points) if classes and of_rows else 0.5**line.depth
+            share = float(counts.sum() / classes.points) if classes and of_rows else masses[line.node]
             leaves.append({"node": line.node, "share": share, "purity": purity})
     return leaves
 

@@ -25,7 +25,9 @@ from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, make_plan
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.noise import with_flips
 from jaxfourier.oracles.tree import random_tree
-from jaxfourier.trees.fitting import LEAST_BUDGET, fit_guided
+from jaxfourier.trees.fitting import fit_problem
+from jaxfourier.trees.problem import Problem
+from jaxfourier.trees.search import LEAST_BUDGET
 
 _DEMO_INPUTS, _DEMO_LEAVES, _DEMO_NOISE, _DEMO_EPS = 64, 16, 0.1, 0.02
 
@@ -52,8 +54,8 @@ def demo(
         error, budget, paid_for = fit.error, first_share(draft.queries_left), replace(fit, queries=QueryCount.of(0))
         if budget is None or budget >= LEAST_BUDGET:
             with progress(None, "fitting a tree"):
-                goal = _DEMO_LEAVES, _DEMO_EPS, plan.delta
-                fitted = fit_guided(jax.random.key(seed), oracle, lambda _: paid_for, *goal, budget)
+                key, problem = jax.random.key(seed), Problem("fit_tree", oracle, _DEMO_LEAVES, None)
+                fitted = fit_problem(key, problem, _DEMO_EPS, plan.delta, budget, learn=lambda _: paid_for)
                 checked = check(fitted, source, seed, draft.queries_left)
             error, fields = fitted.error, {"tree_fit": checked.fields()}
             draft.add(fields, f"A tree, guided by P:\n{report.tree(checked, DEFAULT_DELTA)}", int(checked.fit.queries))
@@ -84,6 +86,7 @@ def learn(
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
+    _: flag.NoP = None,
 ) -> None:
     """Learn a two-valued function about as well as the best decision tree with t leaves."""
 

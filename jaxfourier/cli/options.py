@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from jaxfourier.io.circuits.export import SUFFIXES
+from jaxfourier.oracles.inputs import ONLY_UNIFORM
 
 
 def _ending_in(flag: str, *suffixes: str) -> Callable[[Path | None], Path | None]:
@@ -17,6 +18,11 @@ def _ending_in(flag: str, *suffixes: str) -> Callable[[Path | None], Path | None
         return path
 
     return check
+
+
+def _refuse_p(text: str | None) -> None:
+    if text is not None:
+        raise ValueError(f"this command {ONLY_UNIFORM}")
 
 
 def whole_number(text: str) -> int:
@@ -39,6 +45,11 @@ AllTargets = Annotated[bool, typer.Option("--all-targets", help="Every output, i
 Fix = Annotated[
     list[str] | None, typer.Option(metavar="NAME=BIT", help="Hold an input, by name or index, at 0 or 1. Repeatable.")
 ]
+P = Annotated[
+    str | None,
+    typer.Option("--p", metavar="CHANCES", help="The chance that each input is 1, such as 0.2 or 0.2,reset=0.01."),
+]
+NoP = Annotated[str | None, typer.Option("--p", hidden=True, callback=_refuse_p)]
 Inputs = Annotated[int | None, typer.Option("-n", help="How many inputs a Python function takes.")]
 Bits = Annotated[bool, typer.Option("--bits", help="Give a Python function booleans, not +1 and -1.")]
 Random = Annotated[bool, typer.Option("--random", help="A Python function may answer the same point in two ways.")]

@@ -51,6 +51,7 @@ def regress(
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
+    _: flag.NoP = None,
     degree: Annotated[int | None, typer.Option(min=1, help="The highest order: 1 for main effects alone.")] = None,
     sigma: Annotated[
         str | None, typer.Option(metavar="COLUMN", help="The label's standard errors, to weight the rows by.")

@@ -11,14 +11,19 @@ from jaxfourier.core.status import Status
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.io.notices import as_text
 from jaxfourier.io.saved.fields import polynomial_of
+from jaxfourier.io.saved.frontier import frontier_steps
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import inputs_in_words
 from jaxfourier.oracles.tree import Words, rules
 from jaxfourier.proofs.words import rounded_down
 from jaxfourier.search.km.result import Coefficients
 from jaxfourier.trees.result import Certificate, TreeFit
 
 _TERMS_SHOWN = 10
+_STEPS_IN_A_ROW = 8
+_ROUNDING = 2e-6  # by which an exact bound may lie below its error
 _SIGNS = "A 0 bit is +1 and a 1 bit is -1."
 _TOTALS = "Degree {degree}, L1 norm {l1:.6g}, L2 norm {l2:.6g}, total influence {total_influence:.6g}."
 _LOWER_BOUNDS = (
@@ -47,6 +52,7 @@ def fit(checked: Checked[Fit], plan: Plan, delta: float, stop: Stop) -> str:
         [
             f"error    {fit.error:.4f}  ({_basis(fit, delta, 'exact')})",
             *checked.lines(),
+            "under    uniform inputs",
             f"loss     {fit.loss:.4f}  (mean |P - y|, for t = {plan.t:g} and eps = {plan.eps:g})",
             f"proof    {proof(fit, int(plan.t or 1), plan.eps, delta, plan.prove)}",
             f"queries  {fit.queries:,}",
@@ -61,7 +67,10 @@ def fit(checked: Checked[Fit], plan: Plan, delta: float, stop: Stop) -> str:
 def proof(fit: Any, t: int, eps: float | None, delta: float, tried: bool) -> str:
     """What a run has shown about the best tree."""
     bound, high = rounded_down(fit.lower_bound), fit.error_interval[1]
-    certainty = "for certain" if fit.error_interval[0] == high else f"with {confidence(delta)} confidence"
+    is_sampled = isinstance(fit, TreeFit) and float(bound) > 0 and not _is_optimal(fit)
+    certainty = (
+        "for certain" if fit.error_interval[0] == high and not is_sampled else f"with {confidence(delta)} confidence"
+    )
     others = f"no {_trees(t)} is below {bound}"
     if fit.proved:
         return f"within {eps:g} of the best tree, {certainty}: {others if float(bound) else 'the error is that small'}"
@@ -76,13 +85,31 @@ def _basis(fit: Any, delta: float, exact: str) -> str:
     return exact if low == high else f"{confidence(delta)} interval {low:.4f} to {high:.4f}, on fresh points"
 
 
+def _is_optimal(fit: TreeFit) -> bool:
+    return bool(fit.error_interval[1] - fit.lower_bound <= _ROUNDING)
+
+
+def under(checked: Checked[TreeFit]) -> str:
+    """The distribution of its error, to end a sentence."""
+    return "" if checked.of_rows else f", under {inputs_in_words(checked.fit.p, checked.fit.tree)}"
+
+
+def _frontier(fit: TreeFit) -> list[str]:
+    """The error at each size at which it falls."""
+    width = len(str(fit.tree.leaves))
+    steps = [f"{step['leaves']:>{width}}: {step['error']:.4f}" for step in frontier_steps(fit._frontier)]
+    rows = ["   ".join(steps[first : first + _STEPS_IN_A_ROW]) for first in range(0, len(steps), _STEPS_IN_A_ROW)]
+    heading = "frontier the least error found with at most so many leaves"
+    return [heading, *(f"         {row}" for row in rows)] if len(steps) > 1 else []
+
+
 def _trees(t: int) -> str:
     return f"tree with {t:,} {'leaves' if t > 1 else 'leaf'}"
 
 
 def tree_error(checked: Checked[TreeFit], delta: float) -> str:
     """The error, and how well it is known."""
-    basis = _basis(checked.fit, delta, "exact, and the least possible")
+    basis = _basis(checked.fit, delta, "exact, and the least possible" if _is_optimal(checked.fit) else "exact")
     basis = basis.replace("fresh points", "held-out rows") if checked.of_rows else basis
     return f"{checked.fit.error:.4f}  ({basis})"
 
@@ -105,6 +132,8 @@ def tree(
             f"leaves   {fit.tree.leaves:,}",
             f"error    {tree_error(checked, delta)}",
             *checked.lines(),
+            *_frontier(fit),
+            *([] if checked.of_rows else [f"under    {as_text(inputs_in_words(fit.p, fit.tree))}"]),
             *([f"proof    {shown}"] if shown else []),
             f"{'rows' if checked.of_rows else 'queries':<9}{fit.queries:,}",
             f"status   {stop or (_PROVING_ENDINGS if prove else _TREE_ENDINGS)[Status(int(fit.status))]}",
@@ -112,7 +141,7 @@ def tree(
     )
 
 
-def certificate(proof: Certificate, error: Any, t: int, delta: float, within: float | None) -> str:
+def certificate(proof: Certificate, error: Any, t: int, delta: float, within: float | None, oracle: Oracle) -> str:
     """`within` is eps, where it is this bound that proves the fit."""
     trees, bound = _trees(t), rounded_down(proof.lower_bound)
     if proof.exact:
@@ -122,7 +151,8 @@ def certificate(proof: Certificate, error: Any, t: int, delta: float, within: fl
     else:
         claim = f"no bound above 0 could be proved for a {trees}"
     gain = f", which proves the fit to be within {within:g} of the best tree" if within else ""
-    return f"Certificate, from {proof.queries:,} more queries{gain}:\nerror {error:.4f}; {claim}"
+    inputs = as_text(inputs_in_words(proof.p, oracle))
+    return f"Certificate, from {proof.queries:,} more queries under {inputs}{gain}:\nerror {error:.4f}; {claim}"
 
 
 def spectrum(

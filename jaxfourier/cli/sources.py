@@ -13,8 +13,9 @@ from jaxfourier.core.checks import LARGEST_DENSE_N
 from jaxfourier.io.load import Function, load_function, load_functions
 from jaxfourier.io.notices import as_text, notify
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import Chances, check_p
 from jaxfourier.oracles.recording import RecordingOracle
-from jaxfourier.oracles.restriction import RestrictedOracle, input_names, restrict
+from jaxfourier.oracles.restriction import RestrictedOracle, input_index, input_names, restrict
 from jaxfourier.oracles.table import TableOracle
 
 
@@ -85,6 +86,28 @@ def recording(source: Source) -> Source:
     return replace(source, function=replace(source.function, oracle=RecordingOracle.of(oracle)))
 
 
+def chances(text: str | None, oracle: Oracle) -> Chances:
+    """The value of --p: a number for all inputs or one for each, and exceptions as NAME=CHANCE."""
+    if text is None:
+        return None
+    settings = [[part.strip() for part in setting.rpartition("=")] for setting in text.split(",")]
+    try:
+        usual = [float(chance) for _, equals, chance in settings if not equals] or [0.5]
+        named = [(name, float(chance)) for name, equals, chance in settings if equals]
+    except ValueError:
+        raise ValueError(f"--p takes chances from 0 to 1, such as 0.2 or 0.2,reset=0.01, not {text!r}") from None
+    p = check_p(usual if len(usual) > 1 else usual[0], oracle)
+    names = input_names(oracle)
+    given = {input_index(oracle, _name_or_index(name, names)): chance for name, chance in named}
+    if len(given) < len(named):
+        raise ValueError("--p names an input twice: keep one")
+    return check_p([given.get(index, chance) for index, chance in enumerate(np.asarray(p))], oracle)
+
+
+def _name_or_index(text: str, names: Sequence[str]) -> int | str:
+    return int(text) if text.isdecimal() and text not in names else text
+
+
 def _data_path(file: str, options: dict[str, Any]) -> Path:
     if file.endswith(".py"):
         raise ValueError(f"say which function of {file} to ask, as {file}:function")
@@ -123,7 +146,7 @@ def _held(source: Source, fix: Sequence[str] | None) -> Source:
         name, equals, bit = (part.strip() for part in setting.rpartition("="))
         if not equals or bit not in ("0", "1"):
             raise ValueError(f"--fix takes NAME=0 or NAME=1, once for each input to hold, not {setting!r}")
-        if bits.setdefault(int(name) if name.isdecimal() and name not in names else name, int(bit)) != int(bit):
+        if bits.setdefault(_name_or_index(name, names), int(bit)) != int(bit):
             raise ValueError(f"--fix holds {name!r} at both 0 and 1: keep one")
     oracle, held = restrict(function.oracle, bits), []
     for key, value in bits.items():

@@ -48,6 +48,7 @@ def spectrum(
     save: flag.Save = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
+    _: flag.NoP = None,
 ) -> None:
     """The largest Fourier coefficients: exact, unless --theta is given."""
     with output(as_json) as out:

@@ -52,6 +52,7 @@ def sweep(
     cache: flag.Cache = None,
     plot: flag.Plot = None,
     as_json: flag.Json = False,
+    _: flag.NoP = None,
 ) -> None:
     """Learn with every seed and every combination of the listed settings."""
     if distributed:
@@ -105,6 +106,7 @@ def _table(summary: list[Record], results: Path, all_targets: bool, prove: bool)
     bad = sum(setting["bad_oracle"] for setting in summary)
     warning = [f"{bad:,} runs met a label that is not +1 or -1; `jaxfourier learn` will name it."] * bool(bad)
     ending = ["Means over seeds, +- their standard deviation. `constant` is the best constant's error."]
+    ending += ["Errors are under uniform inputs."]
     ending += ["`exact` is the error on all points, and `opt` that of the best tree with t leaves."] * (
         "opt" in heading
     )

@@ -15,15 +15,17 @@ from jaxfourier.cli.checking import Checked, check, learning_share
 from jaxfourier.cli.output import Output, keeping, output, picture_file, text_file, words_of
 from jaxfourier.cli.partial import Stop, so_far
 from jaxfourier.cli.progress import progress
-from jaxfourier.cli.sources import Source, open_two_valued, recording
+from jaxfourier.cli.sources import Source, chances, open_two_valued, recording
 from jaxfourier.cli.tree_of_rows import fit_rows
 from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.circuits.export import as_logic, words_for_bits
 from jaxfourier.io.load import Incomplete
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.tree import graphviz
-from jaxfourier.plot.trees import draw_tree
-from jaxfourier.trees.fitting import fit_tree
+from jaxfourier.plot.trees import draw_fit
+from jaxfourier.trees.certify import DEFAULT_BUDGET
+from jaxfourier.trees.fitting import fit_problem
+from jaxfourier.trees.problem import Problem
 from jaxfourier.trees.result import TreeFit
 
 
@@ -34,6 +36,7 @@ def tree(
     target: flag.Target = None,
     all_targets: flag.AllTargets = False,
     fix: flag.Fix = None,
+    p: flag.P = None,
     prove: flag.Prove = False,
     certify: flag.Certify = False,
     delta: flag.Delta = DEFAULT_DELTA,
@@ -52,11 +55,14 @@ def tree(
 ) -> None:
     """Fit a decision tree with at most t leaves to a function or to a table's rows, and print its rules."""
     fitted: list[tuple[Source, Checked[TreeFit]]] = []
+    problem: Problem | None = None  # the latest
 
     def fit_one(source: Source) -> Checked[TreeFit]:
+        nonlocal problem
         budget = first_share(max_queries) if certify else learning_share(source, max_queries)
-        key, oracle = jax.random.key(seed), source.function.oracle
-        fit = fit_tree(key, oracle, t=t, eps=eps, delta=shared_delta(delta, certify), max_queries=budget, prove=prove)
+        problem = Problem("fit_tree", source.function.oracle, t, chances(p, source.function.oracle))
+        key, to_follow = jax.random.key(seed), DEFAULT_BUDGET * certify
+        fit = fit_problem(key, problem, eps, shared_delta(delta, certify), budget, prove=prove, to_follow=to_follow)
         return check(fit, source, seed, max_queries)
 
     def drafted(source: Source, checked: Checked[TreeFit], stop: Stop | None = None) -> Draft:
@@ -68,13 +74,13 @@ def tree(
 
     def go_on(draft: Draft) -> Draft:
         if certify:
-            add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, eps, delta, seed)
+            add_certificate(draft, fitted[-1][0], fitted[-1][1].fit.error, t, eps, delta, seed, problem)
         return draft
 
     def finish(out: Output, source: Source, checked: Checked[TreeFit], stop: Stop) -> None:
         draft, words, notes = drafted(source, checked, stop), words_of(source.function), checked.leaf_notes()
         graph = text_file(dot, lambda: graphviz(checked.fit.tree, *words, notes))
-        picture = picture_file(plot, lambda: draw_tree(checked.fit.tree, *words, notes))
+        picture = picture_file(plot, lambda: draw_fit(checked.fit, *words, notes))
         with keeping(checked.fit, source.function, save, None, logic, graph, picture), showing(out, draft):
             if not stop:
                 go_on(draft)
@@ -87,7 +93,7 @@ def tree(
         try:
             sources = list(map(recording, open_two_valued(file, target, all_targets, n, fix, **options)))
         except Incomplete as incomplete:
-            flags = {"all_targets": all_targets, "fix": fix or None, "prove": prove, "certify": certify}
+            flags = {"all_targets": all_targets, "fix": fix or None, "p": p, "prove": prove, "certify": certify}
             with progress(None, "fitting a tree"):
                 of_rows = fit_rows(Path(file), incomplete.rows(), n, seed, t, delta, max_queries=max_queries, **flags)
             finish(out, *of_rows, Stop())
@@ -104,7 +110,9 @@ def _logic(path: Path, fitted: Sequence[tuple[Source, Checked[TreeFit]]], delta:
     for source, checked in fitted:
         function, tree = source.function, checked.fit.tree
         error = report.tree_error(checked, delta)
-        comments.append(f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {error}")
+        comments.append(
+            f"{source.title} As a tree with {tree.leaves:,} leaves, its error is {error}{report.under(checked)}"
+        )
         comments += words_for_bits(tree, function.levels, function.label_levels)
     outputs = [source.function.name for source, _ in fitted]
     return as_logic(path.suffix, [checked.fit.tree for _, checked in fitted], outputs, comments)

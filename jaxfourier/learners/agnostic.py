@@ -15,11 +15,13 @@ from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
 from jaxfourier.learners.result import Fit, without_proof
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.proofs.measuring import quantile
 
 _ROOM_TO_REPEAT = 1024  # queries: a sparse plan with fewer has given each of them a use
 
 
+@uniform_only
 def agnostic_learn(
     key: Array,
     oracle: Oracle,

@@ -31,6 +31,7 @@ from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.proofs.measuring import (
     MOST_SAMPLES,
     Measured,
@@ -78,6 +79,7 @@ class QueryFit:
         )
 
 
+@uniform_only
 def query_learn(
     key: Array,
     oracle: Oracle,

@@ -54,7 +54,7 @@ def restrict(oracle: Oracle, fixed: Mapping[Any, Any]) -> Oracle:
     for name, bit in fixed.items():
         if np.ndim(bit) or bit not in (0, 1):
             raise ValueError(f"input {name!r} must be held at a bit, 0 (for +1) or 1 (for -1), not at {bit!r}")
-        index = _index(oracle, name)
+        index = input_index(oracle, name)
         if held[index] and bits[index] != bit:
             raise ValueError(f"input {name!r} is held at both 0 and 1: keep one")
         held[index], bits[index] = True, bit
@@ -66,7 +66,7 @@ def input_names(oracle: Oracle) -> tuple[str, ...]:
     return oracle.names or tuple(f"x{i}" for i in range(oracle.n))
 
 
-def _index(oracle: Oracle, name: Any) -> int:
+def input_index(oracle: Oracle, name: Any) -> int:
     if isinstance(name, numbers.Integral) and not isinstance(name, bool) and 0 <= int(name) < oracle.n:
         return int(name)
     names = input_names(oracle)

@@ -10,7 +10,7 @@ from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.plot.axes import draw_bars, finish, new_figure
-from jaxfourier.plot.trees import tree
+from jaxfourier.plot.trees import draw_fit
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
 
@@ -132,13 +132,13 @@ def overview(result: Any) -> "Figure":
     """The terms, influences and weight by degree, with a fit's learning curve or a regression's Shapley values.
 
     Args:
-        result: A `Polynomial`, a result that has one, or a tree, which is drawn as `tree` draws it.
+        result: A `Polynomial`, a result that has one, or a tree, which is drawn beside its result's frontier.
 
     Returns:
         A new figure.
     """
     if isinstance(getattr(result, "tree", result), DecisionTree):
-        return tree(result)
+        return draw_fit(result)
     panels: list[Any] = [terms, influences, weight_by_degree] + [learning_curve] * isinstance(result, Fit)
     # No row has every indicator of a column on, so with those Shapley values mean nothing.
     if isinstance(result, Regression):

@@ -1,10 +1,14 @@
 """A decision tree as a picture."""
 
 from collections.abc import Sequence
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from jaxfourier.io.notices import as_text
+from jaxfourier.io.saved.frontier import frontier_steps
+from jaxfourier.oracles.inputs import inputs_in_words
 from jaxfourier.oracles.tree import DecisionTree, Notes, Words, outline
 from jaxfourier.plot.axes import as_label, finish, new_figure
 
@@ -13,6 +17,7 @@ if TYPE_CHECKING:
 
 _TREE_FONT = 9  # points
 _LARGEST_FIGURE = 100  # inches
+_FRONTIER_INCHES = 4
 
 
 def tree(result: Any, *, ax: Any = None) -> "Figure":
@@ -29,6 +34,25 @@ def tree(result: Any, *, ax: Any = None) -> "Figure":
     if not isinstance(found, DecisionTree):
         raise ValueError(f"expected a DecisionTree or a result that has one, not {type(result).__name__}")
     return draw_tree(found, ax=ax)
+
+
+def draw_fit(
+    result: Any, levels: Sequence[Words] | None = None, labels: Words | None = None, notes: Notes | None = None
+) -> "Figure":
+    """A result's tree, and beside it its frontier, if it has one."""
+    figure = draw_tree(getattr(result, "tree", result), levels, labels, notes)
+    steps = frontier_steps(getattr(result, "_frontier", None))
+    if len(steps) < 2:
+        return figure
+    width, height = figure.get_size_inches()
+    figure.set_size_inches(width + _FRONTIER_INCHES, max(height, _FRONTIER_INCHES))
+    grid = figure.add_gridspec(1, 2, width_ratios=[width, _FRONTIER_INCHES])
+    figure.axes[0].set_subplotspec(grid[0])
+    ax = figure.add_subplot(grid[1], box_aspect=1)
+    ax.step(*([step[part] for step in steps] for part in ("leaves", "error")), "o-", where="post", markersize=4)
+    ax.locator_params(axis="x", integer=True)
+    ax.set_ylabel(fill(as_text(f"error, under {inputs_in_words(result.p, result.tree)}"), 45), parse_math=False)
+    return finish(ax, "The best found of each size", xlabel="leaves, at most", ylim=(0, None))
 
 
 def draw_tree(

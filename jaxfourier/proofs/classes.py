@@ -1,17 +1,19 @@
 """Counting labels in the cells of a fixed hypothesis, on fresh points or on all of them."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import jax
 import numpy as np
 from jax import Array
 
 from jaxfourier.core.asking import Asker, Bound
-from jaxfourier.core.bits import WORD
+from jaxfourier.core.bits import WORD, table_index
 from jaxfourier.core.sizes import power_below
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import Chances, point_masses
 from jaxfourier.proofs.hypotheses import Rule, as_points
 
 Batch = tuple[np.ndarray, np.ndarray]  # bits [n, count], and their labels or mean labels
@@ -55,27 +57,36 @@ class Classes:
         return int(given[0]) if len(given) == 1 else None
 
 
-def exact_classes(rule: Rule, oracle: Oracle, most: int, repeats: int = 0) -> Classes | None:
+def exact_classes(rule: Rule, oracle: Oracle, most: int, repeats: int = 0, p: Chances = None) -> Classes | None:
     """The classes from every point of the inputs that matter, if those and the `repeats` are at most so many."""
     variables = np.union1d(oracle.without_noise().reads(), rule.reads).astype(int)
+    if p is not None:
+        variables = variables[p[variables] % 1 != 0]
     points = 1 << len(variables)
     if oracle.without_noise().random or rule.random or points + repeats > most:
         return None
-    batches = _cube(oracle.without_noise(), variables, 1.0 if oracle.random else None, repeats)
-    return count_classes(rule, batches, points, exact=True)
+    batches = _cube(oracle.without_noise(), variables, 1.0 if oracle.random else None, repeats, p)
+    if p is None:
+        return count_classes(rule, batches, points, exact=True)
+    weights = point_masses(p[variables]) * points
+    return count_classes(rule, batches, points, exact=True, weigh=lambda bits: weights[table_index(bits[variables])])
 
 
-def sampled_classes(key: Array, rule: Rule, oracle: Oracle, points: int) -> Classes:
+def sampled_classes(key: Array, rule: Rule, oracle: Oracle, points: int, p: Chances = None) -> Classes:
     """The classes on so many fresh points."""
-    return count_classes(rule, _samples(key, oracle, points, None), points, exact=False)
+    return count_classes(rule, _samples(key, oracle, points, None, p), points, exact=False)
 
 
-def count_classes(rule: Rule, batches: Iterable[Batch], points: int, exact: bool) -> Classes:
+def count_classes(
+    rule: Rule, batches: Iterable[Batch], points: int, exact: bool, weigh: Callable[[np.ndarray], Any] = lambda _: 1
+) -> Classes:
+    """`weigh` gives the weight of each point, from its bits."""
     cells_at = rule.sorter(points)
     counts = np.zeros((len(rule.answers), 2))
     for bits, means in batches:
         cells = cells_at(bits)
-        counts += np.stack([np.bincount(cells, (1 + sign * means) / 2, len(counts)) for sign in (1, -1)], axis=1)
+        shares = weigh(bits) * np.stack([1 + means, 1 - means]) / 2
+        counts += np.stack([np.bincount(cells, share, len(counts)) for share in shares], axis=1)
     return Classes(counts=counts, answers=rule.answers, points=points, exact=exact)
 
 
@@ -97,7 +108,7 @@ def _largest_batch(oracle: Oracle) -> int:
     return max(min(POINTS, power_below(_BITS_IN_FLIGHT / oracle.n)), WORD)
 
 
-def _cube(oracle: Oracle, variables: np.ndarray, bound: Bound, repeats: int) -> Iterator[Batch]:
+def _cube(oracle: Oracle, variables: np.ndarray, bound: Bound, repeats: int, p: Chances = None) -> Iterator[Batch]:
     """A cube that does not fill a batch is asked point by point, since each size would compile anew."""
     asker = Asker(jax.random.key(0), oracle, bound, repeats=repeats)
     size = 1 << len(variables)
@@ -105,16 +116,19 @@ def _cube(oracle: Oracle, variables: np.ndarray, bound: Bound, repeats: int) -> 
     count, grain = (size, 1) if size < batch else (batch, batch)
     for start in range(0, size, batch):
         bits = np.zeros((oracle.n, batch), bool)
+        if p is not None:
+            bits[p == 1] = True
         bits[variables] = np.arange(start, start + batch) >> np.arange(len(variables))[:, None] & 1
         yield bits[:, :count], np.asarray(asker.ask(as_points(bits), count, grain), float)[:count]
     asker.confirm()
 
 
-def _samples(key: Array, oracle: Oracle, count: int, bound: Bound) -> Iterator[Batch]:
+def _samples(key: Array, oracle: Oracle, count: int, bound: Bound, p: Chances = None) -> Iterator[Batch]:
     seed = int.from_bytes(np.asarray(jax.random.key_data(key), ">u4").tobytes())
     draw = np.random.default_rng([seed, _STREAM])
     asker = Asker(jax.random.fold_in(key, _STREAM) if oracle.random else key, oracle, bound)
     batch = _largest_batch(oracle)
     for start in range(0, count, batch):
-        bits = draw.integers(2, size=(oracle.n, min(batch, count - start)), dtype=bool)
+        shape = oracle.n, min(batch, count - start)
+        bits = draw.integers(2, size=shape, dtype=bool) if p is None else draw.random(shape) < p[:, None]
         yield bits, np.asarray(asker.ask(as_points(bits)), float)

@@ -12,6 +12,7 @@ from jaxfourier.core.learner import own_key
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.inputs import Chances, check_p, under
 from jaxfourier.proofs.classes import Classes, exact_classes, sampled_classes
 from jaxfourier.proofs.hypotheses import rule_of
 from jaxfourier.proofs.measuring import samples_for_interval
@@ -34,6 +35,7 @@ class Measurement:
     constant_error: Float[Array, ""]
     class_errors: Float[Array, "2"]
     queries: QueryCount
+    p: Chances = None  # the inputs' chances, unless they were uniform
 
     def __repr__(self) -> str:
         if not is_readable(self.error) or np.ndim(self.error):
@@ -41,12 +43,14 @@ class Measurement:
         low, high = self.error_interval
         return (
             f"Measurement(error={self.error:.4f} in [{low:.4f}, {high:.4f}], "
-            f"constant_error={self.constant_error:.4f}, queries={self.queries:,})"
+            f"constant_error={self.constant_error:.4f}, queries={self.queries:,}{under(self.p)})"
         )
 
 
-def measure(key: Array, hypothesis: Any, oracle: Oracle, *, eps: float = 0.01, delta: float = 0.05) -> Measurement:
-    """How often a hypothesis differs from an oracle's +1/-1 labels, on fresh uniform points.
+def measure(
+    key: Array, hypothesis: Any, oracle: Oracle, *, eps: float = 0.01, delta: float = 0.05, p: Any = None
+) -> Measurement:
+    """How often a hypothesis differs from an oracle's +1/-1 labels, on fresh points.
 
     It is exact where listing every point of the inputs that either is wired to takes no more queries than sampling.
     It cannot be traced.
@@ -57,6 +61,8 @@ def measure(key: Array, hypothesis: Any, oracle: Oracle, *, eps: float = 0.01, d
         oracle: The labels, which may be random.
         eps: The interval is at most `2 * eps` wide.
         delta: The chance that the interval misses the true error.
+        p: The chance that each input is bit 1, which is -1: a number, an array, or a dict by name. By default that of
+            a result that was fitted with one, and otherwise 1/2.
 
     Returns:
         `.error`, `.error_interval`, `.constant_error`, `.class_errors`, and the `.queries` asked of `oracle`.
@@ -78,16 +84,17 @@ def measure(key: Array, hypothesis: Any, oracle: Oracle, *, eps: float = 0.01, d
     rule = rule_of(hypothesis, own_key(key, _HYPOTHESIS_KEY))
     if rule.n != oracle.n:
         raise ValueError(f"the hypothesis has {rule.n} inputs and the oracle has {oracle.n}: they must be the same")
+    p = check_p(getattr(hypothesis, "p", None) if p is None else p, oracle)
     samples = samples_for_interval(float(eps), float(delta))
-    classes = exact_classes(rule, oracle, min(samples, _MOST_POINTS), oracle.repeats)
+    classes = exact_classes(rule, oracle, min(samples, _MOST_POINTS), oracle.repeats, p)
     if classes:
-        return _measurement(classes, classes.points + oracle.repeats, float(delta))
+        return _measurement(classes, classes.points + oracle.repeats, float(delta), p)
     if samples > _MOST_POINTS:
         raise ValueError(f"eps = {eps:g} takes {samples:.1e} queries, and the limit is {_MOST_POINTS:.0e}: raise eps")
-    return _measurement(sampled_classes(key, rule, oracle, samples), samples, float(delta))
+    return _measurement(sampled_classes(key, rule, oracle, samples, p), samples, float(delta), p)
 
 
-def _measurement(classes: Classes, queries: int, delta: float) -> Measurement:
+def _measurement(classes: Classes, queries: int, delta: float, p: Chances) -> Measurement:
     mistakes = classes.mistakes.sum()
     error = mistakes / classes.sizes.sum()
     low, high = (error, error) if classes.exact else rate_interval(int(mistakes), classes.points, delta)
@@ -97,6 +104,7 @@ def _measurement(classes: Classes, queries: int, delta: float) -> Measurement:
         constant_error=_float32(classes.constant_error),
         class_errors=_float32(classes.errors),
         queries=QueryCount.of(queries),
+        p=p,
     )
 
 

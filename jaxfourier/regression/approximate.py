@@ -19,6 +19,7 @@ from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, largest_terms
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.oracles.wrappers import batch_size_of
 from jaxfourier.regression.arguments import check_on_host, generator_of
 from jaxfourier.regression.cube import transform
@@ -36,6 +37,7 @@ _LARGEST_INDEXED_N = 62
 _MOST_ERRORS = 4096  # terms of an exact spectrum that are given a bound on their rounding
 
 
+@uniform_only
 def approximate(key: Array, oracle: Oracle, *, max_queries: int) -> Regression:
     """A sparse polynomial close to a real-valued black box, from at most `max_queries` of its points.
 

@@ -25,6 +25,7 @@ from jaxfourier.fourier.transform import Table, analyse
 from jaxfourier.kernels.bits import WORD, words_for
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.derived import View
+from jaxfourier.oracles.inputs import uniform_only
 
 EXACT_SUM = 1 << 24  # labels whose sum float32 holds exactly
 _EPS = float(np.finfo(np.float32).eps)
@@ -74,6 +75,7 @@ def read_cube(key: Array, oracle: Oracle, bound: Any, passes: int = 1, wanted: A
     return run(reader, oracle, key, jnp.where(wanted, np.int32(count), 0), count + repeats, bound, repeats)
 
 
+@uniform_only
 def spectrum(oracle: Oracle, tol: Any = None) -> Polynomial:
     """The exact Fourier expansion, `c_S = E[f(x) * prod_{i in S} x_i]`, from all 2**n points (n <= 26).
 

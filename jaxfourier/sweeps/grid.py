@@ -25,8 +25,8 @@ from jaxfourier.learners.plans import DEFAULT_DELTA, Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.noise import averaged
-from jaxfourier.trees.fitting import LEAST_BUDGET
-from jaxfourier.trees.optimal import is_quick
+from jaxfourier.trees.problem import is_quick
+from jaxfourier.trees.search import LEAST_BUDGET
 
 Target = Oracle | Callable[[Array], Oracle]
 Plans = Plan | Mapping[str, Plan | None] | None

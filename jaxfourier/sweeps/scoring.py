@@ -113,7 +113,8 @@ class Scorer:
             self._opts.update(zip(new, curves, strict=True))
         for (row, result), function in zip(runs, functions, strict=True):
             setting = self._grid.settings[row["setting"]]
-            guesses = np.asarray(_compiled_predictions(result, _whole_cube(setting.n)), float)
+            predict = _predictions if hasattr(result, "tree") else _compiled_predictions  # a tree compiles its own
+            guesses = np.asarray(predict(result, _whole_cube(setting.n)), float)
             for name, means in zip(("exact_error", "clean_error"), self._tables(*function), strict=False):
                 row[name] = (1 - guesses * means).mean() / 2
             row["opt"] = self._opts[function][: int(setting.t)][-1]

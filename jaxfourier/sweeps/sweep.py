@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from jaxfourier.core.checks import check_integer
+from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.grid import AGNOSTIC, Plans, Target, make_grid
 from jaxfourier.sweeps.groups import make_groups
@@ -22,6 +23,7 @@ from jaxfourier.sweeps.workers import run_groups
 _POLLING = 0.05  # seconds, while only other hosts have runs left
 
 
+@uniform_only
 def sweep(
     oracle: Target | Mapping[str, Target],
     *,

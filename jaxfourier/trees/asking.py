@@ -1,7 +1,5 @@
 """Queries from the host, where the tree functions do their work."""
 
-from typing import Any
-
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -9,28 +7,16 @@ from jax import Array
 
 from jaxfourier.core.asking import Asker
 from jaxfourier.core.bits import pack
-from jaxfourier.core.checks import check_integer
-from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.sizes import power_below
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import WORD, words_for
-from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import Chances, chances_of, draw_words
 
 USUAL_BATCH, _LARGEST_BATCH = 1024, 8192
 _FEWEST_BATCHES = 128  # in a budget, so that little of it goes to filling up batches
 _BITS_IN_FLIGHT = 1 << 24
 _BITS_KEPT = 1 << 24
-
-
-def check_problem(function: str, oracle: Oracle, t: Any, *others: Any) -> int:
-    """The number of leaves, once it is clear that the call is not traced."""
-    check_oracle(oracle)
-    if not is_concrete((oracle, t, others, jnp.zeros((), jnp.int32))):  # under jit even a constant is traced
-        raise ValueError(
-            f"{function} works on the host and cannot run under jit or vmap: call it outside them, "
-            "in a Python loop for many runs"
-        )
-    return check_integer("t, the number of leaves,", t, 1)
 
 
 class Sampler(Asker):
@@ -39,9 +25,13 @@ class Sampler(Asker):
     Every call of the oracle has the same size, since each new size would compile again.
     """
 
-    def __init__(self, key: Array, oracle: Oracle, budget: int, bound: float | None = None, repeats: int = 0) -> None:
+    def __init__(
+        self, key: Array, oracle: Oracle, budget: int, bound: float | None = None, repeats: int = 0, p: Chances = None
+    ) -> None:
         super().__init__(key, oracle, bound, repeats=repeats)
-        self.budget, self.variables = budget, variables_read(oracle)
+        self.budget = budget
+        self.variables = variables_read(oracle)
+        self.p = chances_of(p, self.variables)
         self.batch = max(power_below(min(budget / _FEWEST_BATCHES, _BITS_IN_FLIGHT / oracle.n, _LARGEST_BATCH)), WORD)
         self.rng = np.random.default_rng(np.asarray(jax.random.key_data(key)))
         self.first_answers: list[tuple[np.ndarray, np.ndarray]] = []  # for a run that is stopped
@@ -55,8 +45,16 @@ class Sampler(Asker):
         """The queries that remain, in whole batches."""
         return (self.budget - self.queries) // self.batch * self.batch
 
-    def uniform(self, count: int) -> np.ndarray:
-        return self.rng.integers(1 << WORD, size=(self.k, words_for(count)), dtype=np.uint32)
+    @property
+    def asked(self) -> int:
+        """The queries that have reached the oracle."""
+        return self.queries
+
+    def draw(self, count: int) -> np.ndarray:
+        """New points from the inputs' distribution."""
+        if self.p is None:
+            return self.rng.integers(1 << WORD, size=(self.k, words_for(count)), dtype=np.uint32)
+        return draw_words(self.rng, self.p, words_for(count))
 
     def label(self, words: np.ndarray) -> np.ndarray:
         """The values at whole batches of points, packed as [variables, words]."""

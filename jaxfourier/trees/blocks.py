@@ -19,7 +19,7 @@ _MOST_TRIALS = 3
 _SMALLER_SIZES = 3
 _SUMS_PER_QUERY, _MOST_SUMS = 5 * 10**4, 5 * 10**11  # five microseconds, and a minute
 _FEWEST_PAIRS = 4
-_FINALISTS = 16
+FINALISTS = 16
 
 
 @dataclass(frozen=True)
@@ -76,17 +76,31 @@ def try_layouts(sampler: Sampler, t: int, influences: np.ndarray) -> list[Layout
             continue
         blocks = _deal(influences, r, size)
         tables, _ = ask_subcubes(sampler, np.tile(blocks[-1], (count, 1)))
-        for smaller in range(max(size - _SMALLER_SIZES, leaves.bit_length()), size + 1):  # a table holds smaller ones
-            pilot = best_errors(tables.reshape(-1, 1 << smaller), leaves)
-            layouts.append(Layout(blocks=blocks[:, :smaller], t=t, leaves=leaves, pilot=pilot))
+        sized: list[Layout] = []
+        for smaller in range(size, max(size - _SMALLER_SIZES, leaves.bit_length()) - 1, -1):
+            pilot = best_errors(tables, leaves, _chances(sampler, blocks[-1:, :smaller]))
+            sized.insert(0, Layout(blocks=blocks[:, :smaller], t=t, leaves=leaves, pilot=pilot))
+            tables, _ = halved(sampler, tables, blocks[-1, smaller - 1])
+        layouts += sized
     return layouts
+
+
+def halved(sampler: Sampler, tables: np.ndarray, last: int) -> tuple[np.ndarray, np.ndarray]:
+    """Two tables from each, without its `last` variable; and that variable's bit in each, as often as its chance."""
+    count = 2 * len(tables)
+    bits = np.arange(count) & 1 if sampler.p is None else (sampler.rng.random(count) < sampler.p[last]).astype(int)
+    return tables.reshape(len(tables), 2, -1)[np.arange(count) // 2, bits], bits
+
+
+def _chances(sampler: Sampler, blocks: np.ndarray) -> np.ndarray | None:
+    return None if sampler.p is None else sampler.p[blocks]
 
 
 def estimate_influences(sampler: Sampler, queries: int) -> np.ndarray:
     """How often flipping each variable changes the label. Each round drops half, and asks more about the rest."""
     changes, pairs, running = np.zeros(sampler.k), np.zeros(sampler.k), np.arange(sampler.k)
     end = sampler.queries + queries
-    for rounds_left in range(max((sampler.k // _FINALISTS).bit_length(), 1), 0, -1):
+    for rounds_left in range(max((sampler.k // FINALISTS).bit_length(), 1), 0, -1):
         room = (end - sampler.queries) // (2 * len(running))
         count = min(max(room // rounds_left, _FEWEST_PAIRS), room)
         if count <= 0 or 2 * count * len(running) > sampler.left:
@@ -95,23 +109,26 @@ def estimate_influences(sampler: Sampler, queries: int) -> np.ndarray:
             low, high = ask_subcubes(sampler, np.repeat(part, count)[:, None])[0].T
             changes[part] += (low != high).reshape(-1, count).sum(1)
         pairs[running] += count
-        running = running[np.argsort(-changes[running], kind="stable")[: max(len(running) // 2, _FINALISTS)]]
+        running = running[np.argsort(-changes[running], kind="stable")[: max(len(running) // 2, FINALISTS)]]
     return _cautious_rates(changes, pairs)
 
 
 def ask_subcubes(sampler: Sampler, blocks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row of `blocks`, where the label is -1 on a new uniform subcube in which those variables are free.
+    """For each row of `blocks`, where the label is -1 on a new random subcube in which those variables are free.
 
-    Also the points, packed. Each subcube is in table order, relative to a uniform first point.
+    Also the points, packed. Each subcube is in table order. Under uniform inputs that is relative to a random first
+    point, and under biased ones, whose points differ in weight, it begins where the block's bits are 0.
     """
     count, size = blocks.shape
     points, run = round_up(count << size, max(sampler.batch, 1 << size)), min(1 << size, WORD)
     first_of_run, whole_run = np.uint32(sum(1 << i for i in range(0, WORD, run))), np.uint32((1 << run) - 1)
-    corners = (sampler.uniform(points * run >> size) & first_of_run) * whole_run
+    corners = (sampler.draw(points * run >> size) & first_of_run) * whole_run
     words = np.repeat(corners, (1 << size) // run, axis=1)
     start = np.arange(count)[:, None] << size
     for variables, flips in zip(blocks.T, every_point(size) & whole_run, strict=True):
         at = variables[:, None], start // WORD + np.arange(len(flips))
+        if sampler.p is not None:
+            np.bitwise_and.at(words, at, ~(whole_run << (start % WORD).astype(np.uint32)))
         np.bitwise_xor.at(words, at, flips << (start % WORD).astype(np.uint32))
     return (sampler.label(words) < 0).reshape(-1, 1 << size)[:count], words
 
@@ -120,8 +137,9 @@ def _sample_errors(sampler: Sampler, layout: Layout, count: int) -> np.ndarray:
     """The best errors on `count` new subcubes of each block, as [r, count]."""
     blocks = np.tile(layout.blocks, (count, 1))
     step = max(4 * sampler.batch >> blocks.shape[1], 1)
-    parts = (ask_subcubes(sampler, blocks[at : at + step])[0] for at in range(0, len(blocks), step))
-    return np.concatenate([best_errors(tables, layout.leaves) for tables in parts]).reshape(count, -1).T
+    parts = (blocks[at : at + step] for at in range(0, len(blocks), step))
+    errors = [best_errors(ask_subcubes(sampler, part)[0], layout.leaves, _chances(sampler, part)) for part in parts]
+    return np.concatenate(errors).reshape(count, -1).T
 
 
 def affordable_subcubes(r: int, size: int, leaves: int, queries: int) -> int:

@@ -4,7 +4,7 @@ A pilot makes every choice: which bound gets the budget, and its variables and s
 points and all of delta, so a bad choice makes it weak and never wrong.
 """
 
-from typing import Protocol
+from typing import Any, Protocol
 
 import jax
 import jax.numpy as jnp
@@ -15,11 +15,14 @@ from jaxfourier.core.checks import check_budget, check_fraction, check_key
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.oracles.inputs import Chances
 from jaxfourier.proofs.blocks import bound_from_table
-from jaxfourier.trees.asking import Sampler, check_problem
-from jaxfourier.trees.blocks import choose_layout, estimate_influences, try_layouts
+from jaxfourier.trees.asking import Sampler
+from jaxfourier.trees.blocks import FINALISTS, choose_layout, estimate_influences, try_layouts
 from jaxfourier.trees.cosets import try_cosets
-from jaxfourier.trees.optimal import exact_fit, is_quick, is_within_reach, table_sampler
+from jaxfourier.trees.flips import Flips
+from jaxfourier.trees.optimal import exact_fit
+from jaxfourier.trees.problem import Problem, is_quick
 from jaxfourier.trees.restrictions import try_restrictions
 from jaxfourier.trees.result import Certificate, float32_below
 from jaxfourier.trees.sample import WHOLE, Sample
@@ -40,7 +43,7 @@ class Bound(Protocol):
 
 
 def certify(
-    key: Array, oracle: Oracle, *, t: int, delta: float = DEFAULT_DELTA, max_queries: int | None = None
+    key: Array, oracle: Oracle, *, t: int, delta: float = DEFAULT_DELTA, max_queries: int | None = None, p: Any = None
 ) -> Certificate:
     """A lower bound on opt_t: with probability 1 - delta, no tree with `t` leaves has less error.
 
@@ -53,6 +56,7 @@ def certify(
         t: The most leaves.
         delta: The chance that the bound is wrong.
         max_queries: Never exceeded. A million by default; more give a tighter bound.
+        p: The chance that each input is bit 1, which is -1: a number, an array, or a dict by name. By default 1/2.
 
     Returns:
         `.lower_bound`; `.queries`; and `.exact`, which says that the bound is opt_t itself, for certain.
@@ -62,19 +66,25 @@ def certify(
     >>> certify(jax.random.key(0), from_table([1, 1, 1, -1]), t=2)
     Certificate(lower_bound=0.2500, queries=4, exact=True)
     """
-    t = check_problem("certify", oracle, t, key, delta, max_queries)
+    return certify_problem(key, Problem("certify", oracle, t, p, key, delta, max_queries), delta, max_queries)
+
+
+def certify_problem(key: Array, problem: Problem, delta: float, max_queries: int | None) -> Certificate:
+    """Where the budget covers every point, it asks those once, and samples from their table."""
     key = check_key(key)
     check_fraction("delta", delta)
     budget = DEFAULT_BUDGET if max_queries is None else check_budget(max_queries)
-    if is_within_reach(oracle, t, budget - oracle.repeats):
-        best = exact_fit(table_sampler(oracle), oracle, t)
-        return certificate(float(best.lower_bound), int(best.queries), exact=True)
-    sampler = Sampler(jax.random.fold_in(key, _STREAM), oracle, budget)
-    return certificate(sampled_bound(sampler, t, float(delta)), sampler.queries)
+    is_small = problem.table is None and problem.is_within_reach(budget - problem.oracle.repeats)
+    queries = problem.read_table() if is_small or problem.is_worth_listing(budget) else 0
+    if problem.is_solvable:
+        return certificate(float(exact_fit(problem, queries).lower_bound), queries, exact=True, p=problem.p)
+    sampler = problem.sampler(jax.random.fold_in(key, _STREAM), budget)
+    bound = sampled_bound(sampler, problem.t, float(delta))
+    return certificate(bound, queries + sampler.asked, p=problem.p)
 
 
-def certificate(bound: float, queries: int, exact: bool = False) -> Certificate:
-    return Certificate(float32_below(bound), QueryCount.of(queries), jnp.asarray(np.bool(exact)))
+def certificate(bound: float, queries: int, exact: bool = False, p: Chances = None) -> Certificate:
+    return Certificate(float32_below(bound), QueryCount.of(queries), jnp.asarray(np.bool(exact)), p)
 
 
 def sampled_bound(sampler: Sampler, t: int, delta: float) -> float:
@@ -96,7 +106,11 @@ def bound_by_one_table(sampler: Sampler, t: int, delta: float) -> float:
 
 def bound_after_pilot(sampler: Sampler, t: int, delta: float) -> float:
     """By blocks, restrictions or cosets: whichever the pilot expects most of."""
-    influences = estimate_influences(sampler, min(sampler.budget // 8, _PILOT_PER_VARIABLE * sampler.k))
+    for_ranking = min(sampler.budget // 8, _PILOT_PER_VARIABLE * sampler.k)
+    if sampler.p is None:
+        influences = estimate_influences(sampler, for_ranking)
+    else:
+        influences = Flips(sampler, for_ranking, FINALISTS).influences(WHOLE)
     layouts, pilot = try_layouts(sampler, t, influences), sampler.budget // _PILOT_PARTS
     rivals: list[Bound] = [*try_restrictions(sampler, t, influences, pilot), *try_cosets(sampler, t, pilot)]
     forecasts = [rival.forecast(sampler.left, delta) for rival in rivals]

@@ -31,6 +31,7 @@ class Cosets:
         return float(self._plan(queries, delta)[2])
 
     def bound(self, sampler: Sampler, delta: float) -> float:
+        assert sampler.p is None
         count, size, _ = self._plan(sampler.left, delta)
         least = 0.5
         for _ in range(int(count)):
@@ -42,7 +43,12 @@ class Cosets:
 
 
 def try_cosets(sampler: Sampler, t: int, queries: int) -> list[Cosets]:
-    """Nothing where the pilot is fitted with no error, as it is whenever the labels' L1 norm is small."""
+    """Nothing where the pilot is fitted with no error, as it is whenever the labels' L1 norm is small.
+
+    Nothing under biased inputs either: a coset's points are uniform, and the uniform opt_t can be the larger.
+    """
+    if sampler.p is not None:
+        return []
     size = power_below(min(queries, _LARGEST_PILOT))
     pilot = _least_error(sampler, t, size, 0.5) if sampler.batch <= size <= sampler.left else 0
     return [Cosets(t, sampler.batch, pilot, size)] if pilot else []
@@ -58,7 +64,7 @@ def _plan(smallest: int, t: Array, pilot: Array, seen: Array, queries: Array, de
 
 def _least_error(sampler: Sampler, t: int, size: int, enough: float) -> float:
     """At most `enough`, and at most the error of any tree on a new uniform coset."""
-    coset = sampler.uniform(WORD)[:, 0]
+    coset = sampler.draw(WORD)[:, 0]
     batches = (_points(coset, np.int32(first), sampler.batch).words for first in range(0, size, sampler.batch))
     solver = program(Solver.of, 0)(np.concatenate([sampler.label(np.asarray(words)) for words in batches]))
     tolerance, done = np.float32(0.25 / math.sqrt(size)), False  # half a standard error

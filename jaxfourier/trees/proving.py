@@ -5,7 +5,7 @@ gap. The intervals share half of delta, and the bounds the other half.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import jax
@@ -17,15 +17,13 @@ from jaxfourier.core.sizes import round_up
 from jaxfourier.core.status import Status
 from jaxfourier.core.watching import watcher
 from jaxfourier.learners.plans import DEFAULT_CEILING
-from jaxfourier.oracles.base import Oracle
 from jaxfourier.proofs.measuring import MOST_SAMPLES, quantile
 from jaxfourier.proofs.schedule import share_of_look
 from jaxfourier.trees.asking import Sampler
 from jaxfourier.trees.certify import sampled_bound
-from jaxfourier.trees.nested import Nested
-from jaxfourier.trees.optimal import exact_fit, is_within_reach, table_sampler
+from jaxfourier.trees.problem import Problem
 from jaxfourier.trees.result import TreeFit, float32_below, is_proved
-from jaxfourier.trees.sample import measure
+from jaxfourier.trees.sample import measure_all
 
 _GROWTH = 4  # of the queries, which halves the sampling error
 _FEWEST_QUERIES = 1 << 16  # with fewer, the pilot cannot rank the variables
@@ -33,34 +31,45 @@ _FOR_MEASURING = 4  # one part in so many of a look
 
 
 def looks(
-    key: Array, oracle: Oracle, tree: Nested, fit: TreeFit, t: int, eps: float, delta: float, budget: int
+    key: Array, problem: Problem, fit: TreeFit, eps: float, delta: float, budget: int, listed: Callable[[int], TreeFit]
 ) -> Iterator[TreeFit]:
-    """The result after each look, of which the last is final. `fit` is `tree`, with interval number 0."""
-    queries, look, intervals = max(math.ceil((t / eps) ** 2 / 2), _FEWEST_QUERIES), 0, 1
+    """The result after each look, of which the last is final. `fit` has interval number 0.
+
+    `listed(queries so far)` reads the problem's table, and fits a tree to that.
+    """
+    queries, look, intervals = max(math.ceil((problem.t / eps) ** 2 / 2), _FEWEST_QUERIES), 0, 1
     last_gain = 0.0
+    spent = int(fit.queries)  # with what is looked up in a table, which takes time too
     while not fit.proved:
-        spent, before = int(fit.queries), float(fit.lower_bound)
+        before = float(fit.lower_bound)
         last = (1 + _GROWTH // 2) * queries > budget - spent  # or the next could not even double it
         queries = budget - spent if last else queries
-        if is_within_reach(oracle, t, queries - oracle.repeats):
-            yield exact_fit(table_sampler(oracle), oracle, t, spent)
-            return
+        is_small = problem.table is None and problem.is_within_reach(queries - problem.oracle.repeats)
+        if is_small or problem.is_worth_listing(min(spent + queries, budget - spent)):
+            fit = listed(spent)
+            if not fit.proved:
+                kept = float32_below(before)
+                fit = replace(fit, lower_bound=kept, proved=is_proved(fit.error, kept, eps))
+            continue
         watcher().on_step(f"proving: error at most {fit.error_interval[1]:.4f}, best tree's at least {before:.4f}")
-        sampler = Sampler(jax.random.fold_in(key, look), oracle, queries - queries // _FOR_MEASURING)
-        found = sampled_bound(sampler, t, share_of_look(delta, look))
-        fit = replace(fit, lower_bound=float32_below(max(before, found)))
+        sampler = problem.sampler(jax.random.fold_in(key, look), queries - queries // _FOR_MEASURING)
+        bound = max(before, sampled_bound(sampler, problem.t, share_of_look(delta, look)))
+        fit = replace(fit, lower_bound=float32_below(bound))
         sampler.budget, (low, high), bound = queries, map(float, fit.error_interval), float(fit.lower_bound)
         if low - bound < eps < high - bound and sampler.left:
+            assert fit._frontier
             count = _samples(float(fit.error), bound + eps, share_of_look(delta, intervals), sampler)
-            measured = measure(sampler, tree, count, share_of_look(delta, intervals))
-            fit, intervals = replace(fit, error=measured.error, error_interval=measured.error_interval), intervals + 1
+            frontier, measured = measure_all(sampler, fit._frontier, count, share_of_look(delta, intervals))
+            fit = replace(fit, error=measured.error, error_interval=measured.error_interval, _frontier=frontier)
+            intervals += 1
+        spent += sampler.queries
 
         # The gap will not close if the bound, rising as at the better of two looks, falls short at the ceiling.
         looks_left = math.log(max(budget, DEFAULT_CEILING) / max(queries, 1), _GROWTH)
         stuck = look > 0 and float(fit.error) - bound - max(bound - before, last_gain) * looks_left > eps
         status = jnp.int32(Status.CAPACITY_FULL if stuck else Status.BUDGET_SPENT)
         proved = is_proved(fit.error_interval[1], fit.lower_bound, eps)
-        fit = replace(fit, queries=QueryCount.of(spent + sampler.queries), status=status, proved=proved)
+        fit = replace(fit, queries=QueryCount.of(int(fit.queries) + sampler.asked), status=status, proved=proved)
         if stuck or last:
             break
         yield fit

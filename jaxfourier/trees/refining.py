@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.kernels.subcubes.layers import cost, most_variables
+from jaxfourier.trees.flips import Flips
 from jaxfourier.trees.guide import Guide
 from jaxfourier.trees.nested import Nested, count_leaves, renamed
 from jaxfourier.trees.sample import WHOLE, Cube, halves
@@ -32,15 +32,16 @@ class Refiner:
     """It begins with the greedy tree, and with the root solved once."""
 
     def __init__(self, splits: CandidateSplits) -> None:
-        self.splits, self._guide = splits, Guide(None, len(splits.sample.words))
+        self.splits = splits
+        self._guide: Guide | Flips = Guide(None, len(splits.sample.words))
         self._solved: dict[Cube, list[tuple[set[int], int]]] = {}
         self._sums_left = _SUMS_IN_ALL * max(splits.t, 16)
         splits.add_greedy()
         self._refine(WHOLE, splits.tree(splits.t))
 
-    def follow(self, polynomial: Polynomial) -> None:
+    def follow(self, guide: Guide | Flips) -> None:
         """From now on, also try the variables that matter to it."""
-        self._guide = Guide(polynomial, len(self.splits.sample.words))
+        self._guide = guide
         self._refine(WHOLE, self.splits.tree(self.splits.t))
 
     def run(self, gain_wanted: float) -> bool:
@@ -85,8 +86,8 @@ class Refiner:
         variables = np.array(menu, int)
         best = BestTrees(self.splits.sample.table(cube, variables), leaves)
         self._sums_left -= cost(len(menu), leaves).sums
-        for size in np.flatnonzero(np.diff(best.mistakes)) + 2:
-            self.splits.add(cube, renamed(best.tree(int(size)), variables))
+        for size in best.sizes():
+            self.splits.add(cube, renamed(best.tree(size), variables))
 
 
 def _menu_size(leaves: int, depth: int) -> int:

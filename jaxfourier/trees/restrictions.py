@@ -6,10 +6,11 @@ import numpy as np
 
 from jaxfourier.core.bits import bits_at, table_index
 from jaxfourier.kernels.subcubes.layers import cost
+from jaxfourier.oracles.inputs import chances_of
 from jaxfourier.proofs.restrictions import MOST_POINTS, Pool
 from jaxfourier.proofs.tails import mean_from_sum
 from jaxfourier.trees.asking import Sampler
-from jaxfourier.trees.blocks import affordable_subcubes, ask_subcubes
+from jaxfourier.trees.blocks import affordable_subcubes, ask_subcubes, halved
 
 _MOST_FLOATS = 1 << 26
 _FEWEST_DRAWS = 256  # with fewer, the confidence term takes half of an error of 0.1
@@ -31,7 +32,7 @@ class Restriction:
     def bound(self, sampler: Sampler, delta: float) -> float:
         size = len(self.block)
         draws, step = _affordable(size, self.t, sampler.left), max(_POINTS_AT_ONCE >> size, 1)
-        pool = Pool(size, self.t, sampler.k - size)
+        pool = _pool(sampler, self.block, self.t)
         for first in range(0, draws, step):
             tables, corners = _draw(sampler, self.block, min(step, draws - first))
             pool.add(tables, np.delete(corners, self.block, axis=1))
@@ -54,12 +55,17 @@ def try_restrictions(sampler: Sampler, t: int, influences: np.ndarray, queries: 
     draws = max(_affordable(top, t, sampler.left) * queries // sampler.left, _FEWEST_IN_PILOT)
     (tables, corners), restrictions = _draw(sampler, order[:top], draws), []
     for size in sizes:
-        pool = Pool(size, t, sampler.k - size)
+        pool = _pool(sampler, order[:size], t)
         pool.add(tables, corners[:, order[size:]])
-        restrictions.append(Restriction(order[:size], t, pool.least_mistakes() / tables.size))
-        tables, corners = tables.reshape(2 * len(tables), -1), np.repeat(corners, 2, axis=0)
-        corners[:, order[size - 1]] = np.arange(len(corners)) & 1
+        restrictions.append(Restriction(order[:size], t, pool.least_error()))
+        tables, bits = halved(sampler, tables, order[size - 1])
+        corners = np.repeat(corners, 2, axis=0)
+        corners[:, order[size - 1]] = bits
     return restrictions
+
+
+def _pool(sampler: Sampler, block: np.ndarray, t: int) -> Pool:
+    return Pool(len(block), t, sampler.k - len(block), chances_of(sampler.p, block))
 
 
 def _draw(sampler: Sampler, block: np.ndarray, draws: int) -> tuple[np.ndarray, np.ndarray]:

@@ -9,17 +9,26 @@ from jaxtyping import Array, Bool, Float, Int32
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.status import Status, status_name
+from jaxfourier.oracles.inputs import Chances, under
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.proofs.measuring import Measured
 from jaxfourier.proofs.words import proof_in_words, rounded_down
+from jaxfourier.trees.frontier import Frontier
 
 
 @pytree
 class OptimalTree:
-    """The best tree with at most t leaves, and its exact `error`, which is opt_t."""
+    """The best tree with at most t leaves, and its exact `error`, which is opt_t under the chances `p`, if any."""
 
     tree: DecisionTree
     error: Float[Array, ""]
+    p: Chances = None
+    _frontier: Frontier | None = None
+
+    @property
+    def frontier(self) -> list[tuple[DecisionTree, Array]]:
+        """At index k - 1, the best tree with at most k leaves, and its error."""
+        return self._frontier.listed(self.tree) if self._frontier else []
 
     def predict(self, x: Any) -> Float[Array, "..."]:
         """+1 or -1 at points `[..., n]`."""
@@ -28,7 +37,7 @@ class OptimalTree:
     def __repr__(self) -> str:
         if not _is_one_number(self.error):
             return "OptimalTree(...)"
-        return f"OptimalTree(error={self.error:.4f}, leaves={self.tree.leaves})"
+        return f"OptimalTree(error={self.error:.4f}, leaves={self.tree.leaves}{under(self.p, self.tree)})"
 
 
 @pytree
@@ -41,7 +50,7 @@ class TreeFit:
 
     No tree with t leaves has an error below `lower_bound`, which may be 0 without `prove=True`. `proved` says that
     `high - lower_bound <= eps`, so the error is at most `opt_t + eps`. All of this holds together with probability
-    1 - delta.
+    1 - delta. Errors are under the inputs' chances `p`, or uniform inputs where that is None.
     """
 
     tree: DecisionTree
@@ -51,6 +60,13 @@ class TreeFit:
     status: Int32[Array, ""]
     lower_bound: Float[Array, ""]
     proved: Bool[Array, ""]
+    p: Chances = None
+    _frontier: Frontier | None = None
+
+    @property
+    def frontier(self) -> list[tuple[DecisionTree, Array]]:
+        """At index k - 1, the best tree found with at most k leaves, and its error, measured as `error` is."""
+        return self._frontier.listed(self.tree) if self._frontier else []
 
     def predict(self, x: Any) -> Float[Array, "..."]:
         """+1 or -1 at points `[..., n]`."""
@@ -62,14 +78,14 @@ class TreeFit:
         low, high = self.error_interval
         return (
             f"TreeFit(error={self.error:.4f} in [{low:.4f}, {high:.4f}], leaves={self.tree.leaves}, "
-            f"queries={self.queries:,}, status={status_name(self.status)}; "
+            f"queries={self.queries:,}, status={status_name(self.status)}{under(self.p, self.tree)}; "
             f"{proof_in_words(self.lower_bound, self.proved)})"
         )
 
 
 @pytree
 class Certificate:
-    """With probability 1 - delta, no tree with t leaves has an error below `lower_bound`.
+    """With probability 1 - delta, no tree with t leaves has an error below `lower_bound`, under the chances `p`.
 
     Where `exact` is true nothing was left to chance, and the bound is opt_t itself.
     """
@@ -77,12 +93,13 @@ class Certificate:
     lower_bound: Float[Array, ""]
     queries: QueryCount
     exact: Bool[Array, ""]
+    p: Chances = None
 
     def __repr__(self) -> str:
         if not _is_one_number(self.lower_bound):
             return "Certificate(...)"
         bound = rounded_down(self.lower_bound)
-        return f"Certificate(lower_bound={bound}, queries={self.queries:,}, exact={bool(self.exact)})"
+        return f"Certificate(lower_bound={bound}, queries={self.queries:,}, exact={bool(self.exact)}{under(self.p)})"
 
 
 def sampled_fit(tree: DecisionTree, measured: Measured, queries: int, status: Status, eps: float = 0) -> TreeFit:

@@ -1,4 +1,4 @@
-"""Labelled uniform points, bit-sliced on the host, and what they say about a subcube."""
+"""Labelled random points, bit-sliced on the host, and what they say about a subcube."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,12 +13,14 @@ from jaxfourier.core.sizes import round_up
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.proofs.measuring import MOST_SAMPLES, Measured, Tally
 from jaxfourier.trees.asking import Sampler
+from jaxfourier.trees.frontier import Frontier
 from jaxfourier.trees.nested import Nested, says_minus
 
 Cube = frozenset[tuple[int, int]]  # the fixed variables, each with its bit
 WHOLE: Cube = frozenset()
 _WORDS_IN_CACHE = 1 << 16
 _USUAL_SAMPLES = 1 << 18
+_POINTS_AT_ONCE = 1 << 16
 
 
 def halves(cube: Cube, variable: int) -> tuple[Cube, Cube]:
@@ -37,7 +39,7 @@ class Sample:
     @staticmethod
     def draw(sampler: Sampler, count: int) -> "Sample":
         """At least `count` new points, in whole batches."""
-        words = sampler.uniform(round_up(count, sampler.batch))
+        words = sampler.draw(round_up(count, sampler.batch))
         return Sample(words, pack(sampler.label(words) < 0))
 
     @staticmethod
@@ -75,17 +77,25 @@ class Sample:
         return np.bincount(index[inside], minlength=2 << len(variables)).reshape(2, -1)
 
     def _inside(self, cube: Cube) -> np.ndarray:
-        inside = ~np.zeros_like(self.minus)
-        for variable, bit in cube:
-            inside = inside & (self.words[variable] if bit else ~self.words[variable])
-        return inside
+        return inside(self.words, cube)
 
 
-def measure(sampler: Sampler, tree: Nested, count: int, delta: float) -> Measured:
-    """On `count` new points, in whole batches."""
-    batches = count // sampler.batch
-    errors = sum(int(ones(Sample.draw(sampler, sampler.batch).errors(tree))) for _ in range(batches))
-    return from_counts(errors, batches * sampler.batch, delta)
+def inside(words: np.ndarray, cube: Cube) -> np.ndarray:
+    """Which of the packed points lie in the cube."""
+    found = ~np.zeros_like(words[0])
+    for variable, bit in cube:
+        found &= words[variable] if bit else ~words[variable]
+    return found
+
+
+def measure_all(sampler: Sampler, frontier: Frontier, count: int, delta: float) -> tuple[Frontier, Measured]:
+    """The errors of all its trees on `count` new points, in whole batches, and the interval of the largest tree's."""
+    count -= count % sampler.batch
+    errors = np.zeros(len(frontier.roots), np.int64)
+    for first in range(0, count, _POINTS_AT_ONCE):
+        sample = Sample.draw(sampler, min(count - first, _POINTS_AT_ONCE))
+        errors += ones(frontier.says_minus(sample.words, sampler.variables) ^ sample.minus)
+    return frontier.with_errors(errors / count), from_counts(int(errors[-1]), count, delta)
 
 
 def from_counts(errors: int, samples: int, delta: float) -> Measured:

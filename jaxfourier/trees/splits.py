@@ -76,6 +76,10 @@ class CandidateSplits:
             return 1 if plus >= minus else -1
         return self.trees_by_root(needed, cube, 1)[0]
 
+    def trees(self) -> list[Nested]:
+        """Each tree that errs less than every smaller one, from a single leaf up."""
+        return [self.tree(int(size)) for size in [1, *np.flatnonzero(np.diff(self.mistakes())) + 2]]
+
     def trees_by_root(self, leaves: int, cube: Cube, count: int) -> list[Nested]:
         """The best tree for each first question, for the `count` best of those."""
         options = []

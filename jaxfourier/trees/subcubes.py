@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from jaxfourier.kernels.subcubes import ROUNDING, solve_layers
+from jaxfourier.kernels.subcubes import rounding, solve_layers
 from jaxfourier.kernels.subcubes.layers import children_of, layer_widths
 from jaxfourier.trees.nested import Nested, renamed
 
@@ -19,10 +19,14 @@ class BestTrees:
         self._leaves = leaves
         self._weights = weights.reshape((2,) * (1 + self._k)).T  # an axis for each variable, then the label's
         self._layers = solve_layers(weights[..., None], leaves, _layers_kept(self._k, leaves))
-        self._slack = 2 * ROUNDING * (weights.dtype.kind == "f")
+        self._slack = 2 * rounding(self._k) * (weights.dtype.kind == "f")
         self._found: dict[tuple[int, int, int], Nested] = {}
         self._deeper: dict[tuple[int, int], BestTrees] = {}
         self.mistakes = self._layers[0][:, 0, 0, 0].astype(float)
+
+    def sizes(self) -> list[int]:
+        """The numbers of leaves at which a tree errs less than every smaller one."""
+        return [1, *(np.flatnonzero(self.mistakes[:-1] > self.mistakes[1:] * (1 + self._slack)) + 2).tolist()]
 
     def tree(self, leaves: int) -> Nested:
         """The best tree with at most so many leaves. Of several, one with the fewest."""

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.trees.fitting import fit_problem
 from tests import brute
 from tests.io.logic import read, simulate
 
@@ -58,11 +59,11 @@ def test_all_targets_show_progress_and_keep_what_is_done_at_ctrl_c(run, monkeypa
     def fit_two(*arguments, **options):
         if len(calls) == 2:
             raise KeyboardInterrupt
-        calls.append(jf.fit_tree(*arguments, **options))
+        calls.append(fit_problem(*arguments, **options))
         return calls[-1]
 
     calls = []
-    monkeypatch.setattr("jaxfourier.cli.trees.fit_tree", fit_two)
+    monkeypatch.setattr("jaxfourier.cli.trees.fit_problem", fit_two)
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     monkeypatch.setenv("TERM", "xterm")
     code, out, err = run("tree c.bench --all-targets --export e.v")

@@ -90,7 +90,7 @@ def test_ctrl_c_while_certifying_keeps_the_tree(run, tmp_path, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("jaxfourier.cli.certifying.certify", interrupt)
+    monkeypatch.setattr("jaxfourier.cli.certifying.certify_problem", interrupt)
     code, out, _ = run("tree t.csv --certify --save m.json --json")
     assert code == 130 and json.loads(out)["interrupted"] and (tmp_path / "m.json").exists()
 
@@ -118,3 +118,29 @@ def test_an_incomplete_table_is_fitted_by_its_rows(run, tmp_path):
     points = ["".join(map(str, row)) + f" {row[4]}" for row in bits]
     (tmp_path / "r.pla").write_text("\n".join([".i 9\n.o 1\n.type fr", *points]))
     assert "x4 = 1 -> 1" in run("tree r.pla")[1]
+
+
+def test_biased_inputs_reach_every_figure_and_file(run, tmp_path):
+    """Sick is site T at the dose low, which is bit 1 of both."""
+    code, out, _ = run("tree t.csv -t 2 --p 0.9,dose=0.8 --certify --save m.json --export t.v --plot t.png")
+    named = "inputs that are 1 with probability 0.9, except dose=0.8"
+    assert code == 0 and out.count(named) == 2 and named in (tmp_path / "t.v").read_text()
+    assert "1: 0.2800   2: 0.0800" in out and "(20% of points, 100% pure)" in out and "0.2800  for the best" in out
+    saved = jf.load(tmp_path / "m.json")
+    assert saved.p.tolist() == [0.9, 0.9, 0.8] and [e for _, e in saved.frontier] == pytest.approx([0.28, 0.08])
+    assert "under    uniform inputs" in run("tree t.csv")[1]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("tree t.csv --p 1.5", "from 0 to 1"),
+        ("tree t.csv --p half", "such as 0.2"),
+        ("tree t.csv --p reset=0.1", "no input 'reset'"),
+        ("tree t.csv --p site=0.1,0=0.2", "twice"),
+        *((f"{command} t.csv --p 0.2", "tree --p") for command in ("learn", "spectrum", "regress", "sweep --out o")),
+    ],
+)
+def test_a_p_that_cannot_be_used_is_refused(run, line, cause):
+    code, _, err = run(line)
+    assert code == 2 and cause in err

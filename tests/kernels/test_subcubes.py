@@ -48,7 +48,9 @@ def test_the_least_mistakes_are_those_of_plain_recursion(implementation, scale):
     for k, leaves in (0, 3), (1, 1), (3, 20), (4, 3), (4, 6):
         weights = random_weights(k, k, 3, scale)
         expected = np.transpose([by_recursion(weights[..., table], leaves) for table in range(3)])
-        np.testing.assert_allclose(subcubes.least_mistakes(weights, leaves), expected, subcubes.ROUNDING * (not scale))
+        np.testing.assert_allclose(
+            subcubes.least_mistakes(weights, leaves), expected, subcubes.rounding(k) * (not scale)
+        )
 
 
 @pytest.mark.parametrize("scale", [0, 1, 300, 10**6])
@@ -59,7 +61,7 @@ def test_every_layer_is_as_defined(implementation, scale, monkeypatch):
         for found, expected in zip(
             subcubes.solve_layers(weights, leaves), plain.solve_layers(weights, leaves), strict=True
         ):
-            np.testing.assert_allclose(found, expected, subcubes.ROUNDING * (not scale))
+            np.testing.assert_allclose(found, expected, subcubes.rounding(k) * (not scale))
 
 
 def test_a_batch_is_solved_in_groups_with_the_same_results(implementation, monkeypatch):

@@ -12,8 +12,9 @@ import jaxfourier as jf
 from experiments import soundness
 from jaxfourier.oracles.noise import NoisyOracle
 from jaxfourier.trees import proving
-from jaxfourier.trees.fitting import fit_guided
+from jaxfourier.trees.fitting import fit_problem
 from jaxfourier.trees.guide import Guide
+from jaxfourier.trees.problem import Problem
 from tests import brute
 
 N, EPS, KEY = 64, 0.02, jax.random.key(0)
@@ -30,6 +31,10 @@ def noisy(clean, rate, asked=None):
         return np.where(rng.random(len(x)) < rate, -clean(x), clean(x))
 
     return jf.from_python(labels, N, batch_size=8192, random=rate > 0)
+
+
+def fit_guided(key, f, learn, t, eps, delta, budget):
+    return fit_problem(key, Problem("fit_tree", f, t, None), eps, delta, budget, learn=learn)
 
 
 def planted(seed):

@@ -13,12 +13,15 @@ from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.status import Status, status_name
 from jaxfourier.fourier.polynomial import Polynomial, check_set, largest_terms
 from jaxfourier.fourier.sets import from_tuples
+from jaxfourier.io.saved.frontier import frontier_steps, read_frontier
 from jaxfourier.io.saved.regression import summary_fields
 from jaxfourier.kernels.bits import words_for
 from jaxfourier.learners.result import History
+from jaxfourier.oracles.inputs import check_p
 from jaxfourier.oracles.ports import Ports
 from jaxfourier.oracles.tree import LEAF, DecisionTree
 from jaxfourier.regression.result import Regression
+from jaxfourier.trees.result import OptimalTree, TreeFit
 
 _MOST_WORDS = 1 << 27  # in the arrays that a file may ask for
 _DTYPES = {"float32": np.float32, "float64": np.float64}
@@ -65,6 +68,9 @@ def fields_of(result: Result, most_terms: int | None = None) -> Fields:
     if isinstance(found, Polynomial):
         terms = [{"variables": s, "coefficient": c} for s, c in largest_terms(found, most_terms)]
         return fields | {"terms": terms} | (summary_fields(result, terms) if isinstance(result, Regression) else {})
+    if isinstance(result, OptimalTree | TreeFit):
+        fields["p"] = None if result.p is None else np.asarray(result.p).tolist()
+        fields["frontier"] = frontier_steps(result._frontier)
     # A flat list, since JSON readers give up on deep nesting.
     columns = (np.asarray(a).tolist() for a in (found.variable, found.first_child, found.value))
     nodes = [
@@ -139,6 +145,8 @@ READERS: dict[str, Callable[[Fields], Any]] = {
     "polynomial": _polynomial,
     "tree": _tree,
     "history": _history,
+    "p": lambda fields: check_p(fields["p"], _tree(fields)),
+    "_frontier": lambda fields: read_frontier(fields["frontier_trees"], fields["n"], _tree(fields).leaves),
     "error_interval": _interval,
     "r2": lambda fields: jnp.float32(jnp.nan) if fields["r2"] is None else _number("r2")(fields),
     "proved": lambda fields: jnp.bool(_flag(fields["proved"])),

@@ -14,9 +14,11 @@ from jaxfourier.fourier.polynomial import Polynomial, slots_by_size
 from jaxfourier.io.atomic import write_atomically
 from jaxfourier.io.circuits.export import SUFFIXES, as_logic, words_for_bits
 from jaxfourier.io.saved.fields import READERS, Fields, Result, fields_of, hypothesis_of
+from jaxfourier.io.saved.frontier import frontier_fields
 from jaxfourier.io.saved.regression import layout_fields, read_layout, read_summary
 from jaxfourier.learners.queries import QueryFit
 from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.inputs import inputs_in_words
 from jaxfourier.oracles.tree import DecisionTree
 from jaxfourier.paper.low_degree import Hypothesis
 from jaxfourier.regression.result import Regression
@@ -84,6 +86,8 @@ def save_model(path: Path, model: Model) -> None:
         }
     if isinstance(hypothesis, DecisionTree):
         fields["ports"] = vars(hypothesis.ports)
+    if isinstance(result, OptimalTree | TreeFit):
+        fields["frontier_trees"] = frontier_fields(result._frontier)
     if isinstance(result, Fit):
         steps = int(result.steps)
         fields["history"] = {name: np.asarray(a)[:steps].tolist() for name, a in vars(result.history).items()}
@@ -98,6 +102,7 @@ def _as_logic(suffix: str, model: Model) -> str:
     if hasattr(result, "error"):
         low, high = getattr(result, "error_interval", (result.error, result.error))
         about += f". Its error is {result.error:.4f} ({'exact' if low == high else f'from {low:.4f} to {high:.4f}'})"
+        about += f", under {inputs_in_words(result.p, tree)}"
     comments = [about, *words_for_bits(tree, model.levels, model.label_levels)]
     return as_logic(suffix, [tree], [tree.ports.output], comments)
 
@@ -137,8 +142,9 @@ def _from_version_1(fields: Fields) -> Fields:
 
 
 def _from_version_2(fields: Fields) -> Fields:
-    """It knew that its answers were bits only where the command line had read them from a file, and had no ports."""
-    return fields | {"boolean": are_bits(fields["label_levels"] and _pair(fields["label_levels"])), "ports": {}}
+    """It had no ports, chances or frontier, and knew of bits only where the command line had read them from a file."""
+    unknown: Fields = {"ports": {}, "p": None, "frontier_trees": None}
+    return fields | unknown | {"boolean": are_bits(fields["label_levels"] and _pair(fields["label_levels"]))}
 
 
 def _result(fields: Fields, layout: Layout | None) -> Result:

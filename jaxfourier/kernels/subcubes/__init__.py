@@ -7,7 +7,7 @@ Layer d holds the subcubes that fix d variables, as an array [leaves, sets of d 
 A subtree at depth d has at most t - d leaves, and at most 2**(k - d). That skips most of the 3**k * t**2 sums.
 
 `weights` is always `[2, 2**k, tables]`: of the label +1, then of -1. Whole numbers give exact results. Fractions are
-never negative, so each result is within a share `ROUNDING` of its true value.
+never negative, so each result is within a share `rounding(k)` of its true value.
 """
 
 import numpy as np
@@ -17,8 +17,12 @@ from jaxfourier.kernels.native import library
 from jaxfourier.kernels.subcubes import device, native, plain
 from jaxfourier.kernels.subcubes.layers import TYPES, cost, layer_types, layer_widths
 
-ROUNDING = 32 * 2.0**-24  # a weight is rounded to float32 once, and then once for each of at most 26 variables
 _SUMS_AT_ONCE = 10**8
+
+
+def rounding(k: int) -> float:
+    """A weight is rounded to float32 once, and then once for each variable. One more covers their products."""
+    return (k + 2) * 2.0**-24
 
 
 def least_mistakes(weights: np.ndarray, leaves: int) -> np.ndarray:
@@ -27,7 +31,7 @@ def least_mistakes(weights: np.ndarray, leaves: int) -> np.ndarray:
         return (device if device.serves(weights, leaves) else native).least_mistakes(weights, leaves)
     k, tables = weights.shape[1].bit_length() - 1, weights.shape[2]
     parts = np.array_split(weights, min(tables, 1 + tables * cost(k, leaves).sums // _SUMS_AT_ONCE), axis=2)
-    return np.hstack([plain.solve_layers(part, leaves)[0][:, 0, 0] for part in parts])
+    return np.hstack([plain.solve_layers(_narrowed(part), leaves)[0][:, 0, 0] for part in parts])
 
 
 def solve_layers(weights: np.ndarray, leaves: int, kept: int | None = None) -> list[np.ndarray]:
@@ -35,7 +39,11 @@ def solve_layers(weights: np.ndarray, leaves: int, kept: int | None = None) -> l
     kept = kept or len(layer_widths(weights.shape[1].bit_length() - 1, leaves))
     if _is_native(weights):
         return (device if device.serves(weights, leaves) else native).solve_layers(weights, leaves, kept)
-    return plain.solve_layers(weights, leaves)[:kept]
+    return plain.solve_layers(_narrowed(weights), leaves)[:kept]
+
+
+def _narrowed(weights: np.ndarray) -> np.ndarray:
+    return weights.astype(np.float32) if weights.dtype.kind == "f" else weights
 
 
 def _is_native(weights: np.ndarray) -> bool:

@@ -26,6 +26,7 @@ from jaxfourier.fourier.polynomial import Polynomial, from_spectrum
 from jaxfourier.fourier.transform import analyse
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.oracles.base import Oracle, check_oracle
+from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.paper.km import keep_large, passes_needed
 from jaxfourier.search.exact import EXACT_SUM, read_cube
 from jaxfourier.search.km.policy import Goal
@@ -37,6 +38,7 @@ _SMALL_CUBE = 1024  # points: a search would hardly save any
 _COSET_POINTS = 96  # over theta**2: enough for a proof when the labels are pure noise
 
 
+@uniform_only
 def km(
     key: Array,
     oracle: Oracle,

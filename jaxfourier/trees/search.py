@@ -1,0 +1,192 @@
+"""One fit of a tree: search on real labels, with a guide to the variables; prune; and measure."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from jaxfourier.core.bits import WORD, every_point, pack
+from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.sizes import round_up
+from jaxfourier.core.status import Status
+from jaxfourier.core.watching import watcher
+from jaxfourier.learners.result import Fit
+from jaxfourier.oracles.table import from_table
+from jaxfourier.proofs.measuring import MOST_SAMPLES, Measured, most_samples, samples_for_interval
+from jaxfourier.search.exact import spectrum
+from jaxfourier.trees.asking import Sampler
+from jaxfourier.trees.flips import Flips
+from jaxfourier.trees.frontier import Frontier
+from jaxfourier.trees.guide import Guide, learn_guide
+from jaxfourier.trees.nested import Nested, as_decision_tree, renamed
+from jaxfourier.trees.optimal import exact_fit
+from jaxfourier.trees.problem import Problem
+from jaxfourier.trees.refining import Refiner, variables_at_root
+from jaxfourier.trees.result import TreeFit, sampled_fit
+from jaxfourier.trees.sample import Sample, measure_all, ones
+from jaxfourier.trees.splits import CandidateSplits
+
+Learn = Callable[[int | None], Fit]  # from a budget to a guiding polynomial
+STREAM = 0x7EE5  # keeps these draws apart from any others made with the same key
+LEAST_BUDGET = 128
+_LEAST_FOR_GUIDE = 1024
+_NEAR_ENOUGH = 0.5  # times eps: a tree with so small an error needs no guide
+_POINTS_PER_LEAF = 2  # times 1 / eps**2
+_FEWEST_LEAVES = 16  # a smaller tree needs as many points: with fewer, one weak tree in ten was missed
+_MOST_POINTS, _MOST_BITS = 1 << 22, 1 << 32
+_WORTHWHILE = 0.005  # times eps: what a round of the search must gain
+_FLIPS_PER_VARIABLE = 1024  # queries, which show an influence of a tenth through noise
+
+
+@dataclass
+class Search:
+    """It keeps what it has so far, in case it is stopped."""
+
+    key: Array
+    problem: Problem
+    eps: float
+    learn: Learn | None
+    sampler: Sampler | None = None
+    refiner: Refiner | None = None
+    fit: TreeFit | None = None
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.sampler and (self.fit or self.refiner or self.sampler.first_answers))
+
+    @property
+    def _wanted(self) -> int:
+        return math.ceil(_POINTS_PER_LEAF * max(self.problem.t, _FEWEST_LEAVES) / self.eps**2)
+
+    @property
+    def _points(self) -> int:
+        """The size of the sample to search on."""
+        return min(self._wanted, _MOST_POINTS, _MOST_BITS // self.problem.k)
+
+    @property
+    def _flips(self) -> int:
+        return max(self._points, _FLIPS_PER_VARIABLE * self.problem.k)
+
+    def usual_queries(self, delta: float) -> int:
+        """For searching, pruning and measuring, and for a guide whose price is known beforehand."""
+        return 3 * self._points // 2 + most_samples(self.eps, delta) + self._flips * self.problem.is_biased
+
+    def on_the_table(self, spent: int, confirming: bool = True) -> TreeFit:
+        """Ask every point, after `spent` other queries. Every error is then exact."""
+        problem = self.problem
+        self.sampler = problem.table_sampler(confirming)
+        spent += problem.read_table(self.sampler)
+        if problem.is_solvable:
+            return exact_fit(problem, spent)
+        assert problem.table is not None
+        watcher().on_step("searching for a tree")
+        sampler = problem.sampler(jax.random.fold_in(self.key, STREAM), 2 * (self._points + self._flips))
+        if problem.has_fractions or len(problem.table) < WORD:
+            refiner = self._begin(sampler, Sample.draw(sampler, self._points))
+        else:
+            refiner = self._begin(sampler, Sample(every_point(problem.k), pack(problem.table < 0)))
+        if problem.is_biased:
+            refiner.follow(self._flips_of(sampler, self._flips))
+        else:
+            refiner.follow(Guide(spectrum(from_table(problem.table)), problem.k))
+        finished = refiner.run(_WORTHWHILE * self.eps * refiner.splits.sample.size)
+        trees = refiner.splits.trees()
+        errors = problem.exact_errors(Frontier.of(trees, problem.variables, problem.t))
+        useful = 1 + int(errors.astype(np.float32).argmin())
+        frontier = Frontier.of(trees[:useful], problem.variables, problem.t).with_errors(errors[:useful])
+        error = jnp.asarray(frontier.errors[-1])
+        measured = Measured(error=error, error_interval=(error, error), loss=2 * error)
+        return self._result(frontier, measured, spent, Status.CONVERGED if finished else Status.STEP_LIMIT)
+
+    def by_sampling(self, delta: float, budget: int | None) -> TreeFit:
+        problem, eps, points = self.problem, self.eps, self._points
+        measuring = most_samples(eps, delta)
+        plenty = 2 * (points + measuring) + LEAST_BUDGET
+        certain = plenty if budget is None else min(plenty, budget // 2)  # whatever the guide takes
+        self.sampler = sampler = problem.sampler(jax.random.fold_in(self.key, STREAM), certain)
+        watcher().on_step("searching for a tree")
+        refiner = self._begin(sampler, Sample.draw(sampler, min(points, (budget or 4 * points) // 4)))
+
+        is_easy = refiner.splits.mistakes()[-1] <= _NEAR_ENOUGH * eps * sampler.queries
+        needs_guide = problem.t > 2 and problem.k > variables_at_root(problem.t) and not is_easy
+        guide, spent, guide_status = None, 0, Status.BUDGET_SPENT if needs_guide else Status.CONVERGED
+        if needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE):
+            guide, spent, guide_status = self._guide(budget and budget // 2)
+        sampler.budget = plenty if budget is None else min(plenty, budget - spent)
+
+        left, batch = sampler.left + sampler.queries, sampler.batch
+        spare = max(left - 3 * points // 2 - 2 * batch, min(samples_for_interval(eps, delta), left // 4))
+        measuring = min(round_up(min(measuring, spare), batch), MOST_SAMPLES)
+        if (more := min(points, 2 * (left - measuring) // 3) - sampler.queries) > 0:
+            samples = refiner.splits.sample, Sample.draw(sampler, more)
+            refiner = self._begin(sampler, Sample.joined((part.words, part.minus) for part in samples))
+        if guide:
+            watcher().on_step("searching for a tree")
+            refiner.follow(guide)
+        splits = refiner.splits
+        finished = refiner.run(_WORTHWHILE * eps * splits.sample.size)
+        trees = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
+        frontier, measured = measure_all(sampler, Frontier.of(trees, problem.variables, problem.t), measuring, delta)
+
+        if (needs_guide and not guide) or splits.sample.size < points:
+            status = Status.BUDGET_SPENT
+        elif points < self._wanted:
+            status = Status.CAPACITY_FULL
+        elif guide_status != Status.CONVERGED and measured.error_interval[1] > eps:
+            status = guide_status  # it may have missed the variables of a better tree
+        else:
+            status = Status.CONVERGED if finished else Status.STEP_LIMIT
+        return self._result(frontier, measured, spent + sampler.queries, status)
+
+    def stopped(self, queries: int) -> TreeFit:
+        """The best tree with no more queries."""
+        assert self.sampler
+        if self.fit:
+            return replace(self.fit, queries=QueryCount.of(queries), status=jnp.int32(Status.BUDGET_SPENT))
+        splits = (self.refiner or self._begin(self.sampler, Sample.joined(self.sampler.first_answers))).splits
+        tree = _pruned(splits, splits.sample)[-1]
+        error = jnp.float32(ones(splits.sample.errors(tree)) / splits.sample.size)
+        fitted = as_decision_tree(renamed(tree, self.sampler.variables), self.problem.oracle)
+        fit = sampled_fit(fitted, Measured.unproved(error, 2 * error), queries, Status.BUDGET_SPENT)
+        return replace(fit, p=self.problem.p)
+
+    def _begin(self, sampler: Sampler, sample: Sample) -> Refiner:
+        self.sampler, self.refiner = sampler, Refiner(CandidateSplits(sample, self.problem.t))
+        return self.refiner
+
+    def _guide(self, budget: int | None) -> tuple[Guide | Flips, int, Status]:
+        """A guide, the queries that it took, and whether it had as many as it wanted."""
+        problem = self.problem
+        if problem.is_biased:
+            queries = min(self._flips, budget or self._flips)
+            sampler = problem.sampler(jax.random.fold_in(self.key, STREAM + 2), queries)
+            flips = self._flips_of(sampler, queries)
+            return flips, sampler.queries, Status.CONVERGED if queries == self._flips else Status.BUDGET_SPENT
+        eps = self.eps * math.sqrt(self._wanted / self._points)  # it need be no finer than the sample
+        fit = (self.learn or functools.partial(learn_guide, self.key, problem.oracle, problem.t, eps))(budget)
+        return Guide(fit.polynomial, problem.k), int(fit.queries), Status(int(fit.status))
+
+    def _flips_of(self, sampler: Sampler, queries: int) -> Flips:
+        """Its finalists are twice the variables that a tree can ask."""
+        return Flips(sampler, queries, 2 * max(self.problem.t, _FEWEST_LEAVES))
+
+    def _result(self, frontier: Frontier, measured: Measured, queries: int, status: Status) -> TreeFit:
+        tree = as_decision_tree(frontier.trees()[-1], self.problem.oracle)
+        return replace(sampled_fit(tree, measured, queries, status, self.eps), p=self.problem.p, _frontier=frontier)
+
+
+def _pruned(splits: CandidateSplits, fresh: Sample) -> list[Nested]:
+    """The best trees of each size, up to the smallest that new points cannot tell from the best of all."""
+    trees = splits.trees()
+    best = min(map(fresh.errors, trees), key=lambda errors: int(ones(errors)))
+
+    def is_as_good(tree: Nested) -> bool:
+        errors = fresh.errors(tree)
+        return ones(errors) - ones(best) <= 2 * math.sqrt(ones(errors ^ best))  # two standard errors
+
+    return trees[: 1 + next(number for number, tree in enumerate(trees) if is_as_good(tree))]
