@@ -1,4 +1,4 @@
-"""The dense and the sparse textbook loops on one small function, as theta shrinks, beside the best tree."""
+"""The paper's sparse loop, with a KM that samples, beside its dense loop: many small targets, as theta shrinks."""
 
 from collections.abc import Iterator
 
@@ -11,59 +11,40 @@ from experiments.study import column, run_study
 from experiments.tables import Row
 from experiments.targets import noisy_tree
 
-N, T, ETA, EPS = 10, 6, 0.2, 0.05
-KEY = jax.random.key(0)
-
-
-def _step_distances(labels: np.ndarray, theta: float, steps: int) -> Iterator[float]:
-    """Along the sparse loop, how far each step lands from the exact step taken from the same place."""
-    p = np.zeros_like(labels)
-    for _ in range(steps):
-        g = np.sign(np.asarray(jf.fwht(p)) - labels)
-        found = np.zeros_like(p)
-        for variables, coefficient in jf.km(KEY, jf.from_table(g), theta=theta).polynomial.to_dict().items():
-            found[sum(1 << i for i in variables)] = coefficient
-        exact = np.asarray(jf.project_l1(p - ETA * np.asarray(jf.fwht(g)) / len(g), T))
-        p = np.asarray(jf.project_l1(p - ETA * found, T))
-        p = p * (np.abs(p) >= theta / 2)
-        yield float(np.linalg.norm(p - exact))
+N, T, ETA = 10, 6, 0.2
+_FIGURES = "loss", "dense_loss", "km_error", "step_distance", "step_bound"
 
 
 def measure(quick: bool) -> Iterator[Row]:
-    steps, thetas = (3, [0.05]) if quick else (40, [0.1, 0.05, 0.02, 0.01, 0.005, 0.002])
-    labels = np.asarray(noisy_tree(N, 8, 0.1)(KEY)(1 - 2 * (np.arange(1 << N)[:, None] >> np.arange(N) & 1)))
-    plans = {str(theta): jf.textbook_plan(N, steps=steps, eta=ETA, theta=theta or None) for theta in [0, *thetas]}
-    runs = jf.sweep(jf.from_table(labels), seeds=[0], t=T, eps=EPS, plan=plans, exact=True, keep=True)
-    for record, fit in zip(runs.to_records(), runs, strict=True):
-        theta, ending = float(record["plan"]), {"error": record["exact_error"], "opt_t": record["opt"]}
-        losses, distances = fit.history.loss.tolist(), _step_distances(labels, theta, steps) if theta else [0.0] * steps
-        bound = (2 * theta * T) ** 0.5 * (1 + ETA**0.5)
-        for step, (loss, distance) in enumerate(zip(losses, distances, strict=True), 1):
-            yield {"theta": theta, "step": step, "loss": loss, "distance": distance, "bound": bound} | ending
+    """Each row has the mean over the seeds. The buckets grow as 1 / theta**2, so KM's noise keeps pace with theta."""
+    seeds, steps, settings = (2, 3, {0.1: 1024}) if quick else (16, 40, {0.1: 1024, 0.05: 4096, 0.025: 16384})
+    target = noisy_tree(N, 8, 0.1)
+    for theta, buckets in settings.items():
+        plan = jf.textbook_plan(N, steps=steps, eta=ETA, theta=theta, buckets=buckets)
+        compare = jax.vmap(lambda key, plan=plan: jf.compare_to_dense(key, target(key), t=T, plan=plan))
+        runs = compare(jax.vmap(jax.random.key)(np.arange(seeds)))
+        for step in range(steps):
+            means = {name: float(getattr(runs, name)[:, step].mean()) for name in _FIGURES}
+            yield {"theta": theta, "step": step + 1, **means}
 
 
 def draw(figure: Figure, rows: list[Row]) -> None:
-    figure.set_size_inches(14, 4)
-    by_step, by_theta, by_error = figure.subplots(1, 3)
-    opt = rows[0]["opt_t"]
-    thetas = sorted(set(column(rows, "theta")) - {0}, reverse=True)
+    figure.set_size_inches(11, 4)
+    by_step, by_theta = figure.subplots(1, 2)
+    thetas = sorted(set(column(rows, "theta")), reverse=True)
+    steps = column(rows, "step", theta=thetas[0])
     for theta in thetas:
-        by_step.plot(column(rows, "step", theta=theta), column(rows, "loss", theta=theta), label=f"θ = {theta}")
-    by_step.plot(column(rows, "step", theta=0), column(rows, "loss", theta=0), "k--", label="dense")
-    by_step.axhline(2 * opt, color="grey", linestyle=":", label="the best tree")
-    by_step.set(xlabel="step", ylabel="loss E|P − y|", title=f"The textbook loops (n = {N}, t = {T}, η = {ETA})")
-    by_step.legend(ncols=2)
-    by_theta.loglog(thetas, [column(rows, "bound", theta=theta)[0] for theta in thetas], "k--", label="√(2θt)(1 + √η)")
-    by_theta.loglog(
-        thetas, [max(column(rows, "distance", theta=theta)) for theta in thetas], "o-", label="largest seen"
-    )
-    by_theta.set(xlabel="θ", ylabel="L2 distance", title="A sparse step against the exact step")
+        by_step.plot(steps, column(rows, "loss", theta=theta), label=f"θ = {theta}")
+    by_step.plot(steps, column(rows, "dense_loss", theta=thetas[0]), "k--", label="dense")
+    by_step.set(xlabel="step", ylabel="loss E|P − y|", title=f"The two loops (n = {N}, t = {T}, η = {ETA})")
+    by_step.legend()
+    curves = {"step_bound": "√(2θt)(1 + √η)", "step_distance": "L2 from the exact step", "km_error": "L∞ of KM(g) − g"}
+    for name, label in curves.items():
+        by_theta.loglog(thetas, [max(column(rows, name, theta=theta)) for theta in thetas], "o-", label=label)
+    by_theta.set_xticks(thetas, map(str, thetas))
+    by_theta.set_xticks([], minor=True)
+    by_theta.set(xlabel="θ", ylabel="distance", title="How far a sparse step strays, at its worst step")
     by_theta.legend()
-    by_error.semilogx(thetas, [column(rows, "error", theta=theta)[0] for theta in thetas], "o-", label="sparse")
-    by_error.axhline(column(rows, "error", theta=0)[0], color="black", linestyle="--", label="dense")
-    by_error.axhspan(opt, opt + EPS, color="grey", alpha=0.2, label=f"opt_t to opt_t + {EPS}")
-    by_error.set(xlabel="θ", ylabel="error", ylim=(0, None), title=f"Against the best tree with {T} leaves")
-    by_error.legend()
 
 
 def main(argv: list[str] | None = None) -> list[Row]:

@@ -10,6 +10,7 @@ from jaxfourier.fourier.transform import fwht
 from jaxfourier.io.load import load_oracle, load_oracles, load_samples
 from jaxfourier.io.saved.models import save
 from jaxfourier.learners.agnostic import agnostic_learn
+from jaxfourier.learners.comparison import compare_to_dense
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
 from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
@@ -43,6 +44,7 @@ __all__ = [
     "approximate",
     "boost_confidence",
     "certify",
+    "compare_to_dense",
     "fit_coefficients",
     "fit_tree",
     "from_jax",

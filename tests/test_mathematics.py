@@ -10,7 +10,8 @@ import pytest
 import jaxfourier as jf
 from jaxfourier.core.learner import Batch
 from jaxfourier.fourier.points import Points
-from jaxfourier.learners.textbook import sparse_step, subgradient
+from jaxfourier.paper.descent import sparse_step
+from jaxfourier.paper.functions import subgradient
 from jaxfourier.paper.projection import projected_step
 from jaxfourier.paper.rounding import best_threshold, tally
 from jaxfourier.proofs.measuring import Tally

@@ -25,7 +25,7 @@ def run_quickly(study, folder, *files):
 
 def test_sparse_steps_stay_within_their_bound(tmp_path):
     rows = run_quickly(exact_against_approximate, tmp_path)
-    assert all(0 < row["distance"] <= row["bound"] for row in rows if row["theta"])
+    assert all(0 < row["step_distance"] <= row["step_bound"] and row["km_error"] > 0 for row in rows)
 
 
 def test_error_rises_with_noise_and_falls_with_t(tmp_path):

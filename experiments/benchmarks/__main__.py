@@ -38,6 +38,7 @@ def main() -> None:
         "cold": start_up.command(options.data),
         "second-function": start_up.second_function(),
         "planted": learning.planted(options.seeds),
+        "paper-loop": learning.paper_loop(options.seeds),
         "circuits": learning.circuits(options.seeds, options.data),
         "weak-trees": proofs.weak_trees(options.seeds),
         "weak-grid": proofs.weak_grid(options.seeds),

@@ -16,11 +16,13 @@ from experiments.targets import CIRCUITS, EPS, PLANTED, uniform_points
 _JUDGING_POINTS = 50_000
 
 
-def _runs(pairs: list[tuple[jf.Oracle | None, jf.Oracle]], t: int) -> dict[str, np.ndarray]:
+def _runs(
+    pairs: list[tuple[jf.Oracle | None, jf.Oracle]], t: int, plan: jf.Plan | None = None
+) -> dict[str, np.ndarray]:
     """One run for each (planted function, oracle). Errors are judged on points of our own, not the fit's."""
     x, runs = jax.numpy.asarray(uniform_points(pairs[0][1].n, _JUDGING_POINTS)), []
     for seed, (planted, f) in enumerate(pairs):
-        fit, elapsed = timed(jf.agnostic_learn, jax.random.key(seed), f, t=t, eps=EPS)
+        fit, elapsed = timed(jf.agnostic_learn, jax.random.key(seed), f, t=t, eps=EPS, plan=plan)
         y = f(x, jax.random.key(2**31 + seed))
         baseline = 0 if planted is None else np.mean(planted(x) != y)
         runs.append(
@@ -53,6 +55,19 @@ def planted(seeds: int) -> Iterator[Row]:
             "query mark": target.query_mark,
             "met": bool(met),
         }
+
+
+def paper_loop(seeds: int) -> Iterator[Row]:
+    """The paper's efficient loop on `flips`, with a KM whose sizes are chosen."""
+    plan = jf.textbook_plan(64, steps=16, eta=lambda step: (step + 1) ** -0.5, theta=0.03, buckets=4096)
+    runs = _runs([PLANTED["flips"].draw(seed) for seed in range(seeds)], 16, plan)
+    yield {
+        "mean error above planted": runs["error"].mean(),
+        "worst": runs["error"].max(),
+        "most queries": int(runs["queries"].max()),
+        "warm ms": 1e3 * np.median(runs["seconds"][1:]),
+        "met (0.02, 6e6)": bool(runs["error"].max() <= 0.02 and runs["queries"].max() <= 6e6),
+    }
 
 
 def circuits(seeds: int, data: Path) -> Iterator[Row]:

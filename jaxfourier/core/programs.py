@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 import jax
 from jax.extend.core import get_opaque_trace_state
 
+Function = TypeVar("Function", bound=Callable[..., Any])
 # Between the kernels a piece is small, so on a CPU compiling it costs far more than running it.
 # Waking a second thread for it costs more than it saves, too. The kernels use threads where those pay.
 _QUICK_COMPILING = {
@@ -27,6 +28,19 @@ def is_tracing() -> bool:
 def program(function: Callable[..., Any], static: int = 1, donate: tuple[int, ...] = ()) -> Callable[..., Any]:
     """`function` compiled for the host to call, with its first arguments static."""
     return jax.jit(function, static_argnums=range(static), donate_argnums=donate, compiler_options=_options())
+
+
+def compiled(static: int) -> Callable[[Function], Function]:
+    """Makes a function a `program` where the host calls it. In a trace it is part of that trace."""
+
+    def decorate(function: Any) -> Any:
+        @functools.wraps(function)
+        def call(*arguments: Any) -> Any:
+            return (function if is_tracing() else program(function, static))(*arguments)
+
+        return call
+
+    return decorate
 
 
 @functools.cache

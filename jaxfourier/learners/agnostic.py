@@ -14,6 +14,7 @@ from jaxfourier.core.run import run
 from jaxfourier.learners.method import Goal
 from jaxfourier.learners.plans import DEFAULT_DELTA, Plan, check_mode, make_plan
 from jaxfourier.learners.result import Fit, without_proof
+from jaxfourier.learners.textbook import Textbook, run_textbook
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.proofs.measuring import quantile
@@ -100,7 +101,11 @@ def run_plan(key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any) -> Fit:
     # Without room for the repeats a sparse run trusts no label, and a dense one, which has to, claims nothing.
     learner = plan.method.suited_to(oracle.random or (in_doubt and not dense), is_tracing())
     goal = goal_of(plan, t, eps)
-    fit = run(learner, oracle, check_key(key), goal, plan.max_queries, repeats=0 if in_doubt else repeats)
+    repeats = 0 if in_doubt else repeats
+    if isinstance(learner, Textbook):
+        fit = run_textbook(learner, oracle, check_key(key), goal, repeats)
+    else:
+        fit = run(learner, oracle, check_key(key), goal, plan.max_queries, repeats=repeats)
     return without_proof(fit, plan.prove) if in_doubt and dense else fit
 
 

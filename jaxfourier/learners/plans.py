@@ -28,7 +28,8 @@ from jaxfourier.learners.method import Method
 from jaxfourier.learners.proving import ProvingDense, ProvingSparse
 from jaxfourier.learners.sparse import LARGEST_POOL, Sparse
 from jaxfourier.learners.textbook import Textbook
-from jaxfourier.paper.km import HashedSearch, Search, delta_of_each_km, proven_search
+from jaxfourier.paper.gkk import GRAIN, Algorithm, km_of_each_step, theorem
+from jaxfourier.paper.km import KM, ChosenKM, HashingKM, chosen_km, most_large
 from jaxfourier.paper.rounding import THRESHOLDS
 from jaxfourier.proofs.measuring import most_samples, samples_for_interval
 from jaxfourier.search.exact import EXACT_SUM
@@ -38,7 +39,6 @@ DEFAULT_CEILING = 10**8  # queries, for a sparse plan without a budget
 MODES = ("sparse", "dense")
 # Terms, and points on each coset of the pool. So few sizes let most settings share a compiled program.
 _SIZES = ((256, 1 << 12), (512, 1 << 14), (1024, 1 << 16), (4096, 1 << 18), (8192, 1 << 20), (16384, LARGEST_POOL))
-_GRAIN = 1024  # points in one call of a compiled oracle
 _PROVING_SAMPLES = 1 << 22
 _TEXTBOOK_HOLDOUT = 1 << 14
 _TEXTBOOK_FINEST_EPS = 0.005  # a textbook plan does not know eps, and leaves room to measure down to this
@@ -57,7 +57,7 @@ class Plan:
     eps: float | None  # the smallest
     delta: float
     max_queries: int
-    method: Method
+    method: Method | Textbook
     budget: int | None = None  # as it was asked for
     reserve: int = 0  # queries kept for measuring
     least_budget: int = 0  # that a run may be given beside it, where that is less
@@ -65,18 +65,19 @@ class Plan:
     prove: bool = False
 
     def __repr__(self) -> str:
-        method, own = self.method, f"default, t={self.t}, eps={self.eps}" + ", prove=True" * self.prove
-        if isinstance(method, Textbook):
-            own = (
-                f"provable, t={self.t}, eps={self.eps}"
-                if method.proven
-                else f"textbook, theta={method.outer_theta or None}"
-            )
-            step = (
-                "optimizer=given" if method.eta is None else f"eta={'schedule' if callable(method.eta) else method.eta}"
-            )
-            own += f", steps={method.step_limit}, {step}"
-        return f"Plan({own}, n={self.n}, mode={self.mode!r}, delta={self.delta}, max_queries={self.max_queries:,})"
+        return (
+            f"Plan({self._settings()}, n={self.n}, mode={self.mode!r}, delta={self.delta}, "
+            f"max_queries={self.max_queries:,})"
+        )
+
+    def _settings(self) -> str:
+        method = self.method
+        if not isinstance(method, Textbook):
+            return f"default, t={self.t}, eps={self.eps}" + ", prove=True" * self.prove
+        theta = method.outer_theta or None
+        kind = f"provable, t={self.t}, eps={self.eps}" if method.proven else f"textbook, theta={theta}"
+        step = "optimizer=given" if method.given else f"eta={'schedule' if callable(method.eta) else method.eta}"
+        return f"{kind}, steps={method.steps}, {step}, KM={str(method.km) if method.km else None!r}"
 
 
 def make_plan(
@@ -131,12 +132,16 @@ def textbook_plan(
     theta: float | None = None,
     delta: float = DEFAULT_DELTA,
     optimizer: optax.GradientTransformation | None = None,
+    buckets: int | None = None,
 ) -> Plan:
     """Gopalan, Kalai and Klivans's loop to the letter, for `steps` steps of size `eta` (a number or a schedule).
 
     With `theta` it is the efficient loop, `P <- KM(proj(P - eta * KM(g, theta)), theta)`, with a new KM at
     each step. Without, it is the idealised `P <- proj(P - eta * g)` on all 2**n coefficients. It has no
     stopping rule, so its status is `STEP_LIMIT`. An optax `optimizer` takes the place of `eta` and the plain step.
+
+    KM has the sizes that prove its guarantees, and reads the whole cube where that is cheaper. With `buckets` it
+    always samples, `(n + 5) * buckets` points for each step, and its guarantees are not proved.
 
     Args:
         n: The number of inputs.
@@ -145,6 +150,7 @@ def textbook_plan(
         theta: The accuracy of each KM. None gives the dense loop.
         delta: The allowed probability of failure.
         optimizer: An optax transformation, in place of `eta`.
+        buckets: A power of two, such as 4096. It needs `theta`.
 
     Returns:
         A `Plan`, for `agnostic_learn` or `sweep`.
@@ -160,17 +166,36 @@ def textbook_plan(
     if eta is not None and not callable(eta):
         check_number("eta", eta, lambda v: v > 0, "a step size above 0, or an optax schedule")
         eta = float(eta)
-    if theta is None:
-        check_dense(n, "the dense textbook loop", "give theta, for the sparse loop")
-        search, capacity = None, 1 << n
-    else:
-        check_number("theta", theta, lambda v: 0 < v <= 1, "above 0 and at most 1")
-        search = proven_search(n, float(theta), delta_of_each_km(delta, steps))
-        capacity = min(min(steps, 4) * search.capacity, 1 << n)  # enough for any P with L2(P) <= 2
-    sizes = {"outer_theta": float(theta or 0), "holdout_size": _TEXTBOOK_HOLDOUT, "thresholds": THRESHOLDS}
-    return _textbook(
-        n, None, None, float(delta), search, step_limit=steps, eta=eta, given=optimizer, capacity=capacity, **sizes
+    km = _inner_km(n, theta, float(delta), steps, buckets)
+    algorithm = Algorithm(
+        n=n,
+        steps=steps,
+        eta=eta,
+        given=optimizer,
+        km=km,
+        outer_theta=km.theta if km else 0.0,
+        # The outer KM leaves no more terms than this of any P with L2(P) <= 2.
+        capacity=min(steps * km.capacity, 4 * most_large(km.theta), 1 << n) if km else 1 << n,
+        holdout_size=_TEXTBOOK_HOLDOUT,
+        thresholds=THRESHOLDS,
+        proven=False,
     )
+    return _textbook(algorithm, None, None, float(delta))
+
+
+def _inner_km(n: int, theta: float | None, delta: float, steps: int, buckets: int | None) -> KM | None:
+    if theta is None:
+        if buckets is not None:
+            raise ValueError("buckets belong to the KM of the sparse loop: give theta too, such as 0.03")
+        check_dense(n, "the dense textbook loop", "give theta, for the sparse loop")
+        return None
+    check_number("theta", theta, lambda v: 0 < v <= 1, "above 0 and at most 1")
+    if buckets is None:
+        return km_of_each_step(n, float(theta), delta, steps)
+    buckets = check_integer("buckets", buckets, WORD)
+    if buckets != power_above(buckets):
+        raise ValueError(f"buckets must be a power of two, such as {power_above(buckets)}, not {buckets}")
+    return chosen_km(n, float(theta), buckets)
 
 
 def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA) -> Plan:
@@ -193,12 +218,7 @@ def provable_plan(n: int, *, t: float, eps: float, delta: float = DEFAULT_DELTA)
     """
     n = check_n(n)
     t, eps, delta = _check_goal(t, eps, delta)
-    steps, thresholds = (math.ceil(round(size, 9)) for size in (1 / eps**2, 8 / eps))
-    search = proven_search(n, eps / (4 * t), delta_of_each_km(delta, steps))
-    samples = round_up(57 * math.log(4 * (steps + 1) * thresholds / delta) / eps**2, _GRAIN)
-    capacity = min(steps * search.capacity, 1 << n)
-    sizes = {"outer_theta": 0.0, "holdout_size": samples, "thresholds": thresholds}
-    return _textbook(n, t, eps, delta, search, step_limit=steps, eta=eps, capacity=capacity, **sizes)
+    return _textbook(theorem(n, t, eps, delta), t, eps, delta)
 
 
 def check_mode(mode: object) -> None:
@@ -214,14 +234,24 @@ def _check_goal(t: float, eps: float, delta: float) -> tuple[float, float, float
     return float(t), float(eps), float(delta)
 
 
-def _textbook(n: int, t: float | None, eps: float | None, delta: float, search: Search | None, **sizes: Any) -> Plan:
-    batch = search.batch if isinstance(search, HashedSearch) else batch_size(n, max(1 << n, _GRAIN))
-    grain, samples = min(batch, _GRAIN, 1 << min(n, 10)), max(most_samples(eps or _TEXTBOOK_FINEST_EPS, delta), _GRAIN)
-    method = Textbook(n=n, batch=batch, grain=grain, most_samples=samples, search=search, proven=bool(t), **sizes)
-    queries = method.step_limit * (search.queries if search else 1 << n) + method.holdout_size + samples
-    words = method.holdout_size * (4 + words_for(n)) + 3 * method.step_limit
-    words += search.words_held + 8 * method.capacity * (1 + words_for(n)) if search else 0
-    return Plan(n, "sparse" if search else "dense", t, eps, delta, queries, method, words_held=words)
+def _textbook(algorithm: Algorithm, t: float | None, eps: float | None, delta: float) -> Plan:
+    n, km = algorithm.n, algorithm.km
+    batch = km.batch if isinstance(km, HashingKM) else batch_size(n, max(1 << n, GRAIN))
+    samples = max(most_samples(eps or _TEXTBOOK_FINEST_EPS, delta), GRAIN)
+    grain = min(batch, GRAIN) if isinstance(km, ChosenKM) else min(batch, GRAIN, 1 << n)
+    words = algorithm.holdout_size * (4 + words_for(n)) + 3 * algorithm.steps
+    if km:
+        words += km.words_held + 8 * algorithm.capacity * (1 + words_for(n))
+    return Plan(
+        n=n,
+        mode="sparse" if km else "dense",
+        t=t,
+        eps=eps,
+        delta=delta,
+        max_queries=algorithm.steps * (km.queries if km else 1 << n) + algorithm.holdout_size + samples,
+        method=Textbook(**vars(algorithm), batch=batch, grain=grain, most_samples=samples),
+        words_held=words,
+    )
 
 
 def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> Plan:
@@ -231,7 +261,7 @@ def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> P
     if 1 << min(n, 32) <= 4 * capacity:  # a small cube's optimum fits its noise too, with most of its sets
         capacity = 1 << n
     first, largest = max(capacity, WORD), LARGEST_POOL
-    grain, reserve = min(first, _GRAIN), max(most_samples(eps, delta), room)
+    grain, reserve = min(first, GRAIN), max(most_samples(eps, delta), room)
     # Enough to fill the first room, and to decode two sets that are barely visible in it.
     least = (COSETS + 2 * n) * room + reserve
     if budget is None:
@@ -251,7 +281,7 @@ def _sparse(n: int, t: float, eps: float, delta: float, budget: int | None) -> P
 
 def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> Plan:
     check_dense(n, "dense mode", "use mode='sparse'")
-    cube, grain = 1 << n, _GRAIN
+    cube, grain = 1 << n, GRAIN
     # Random labels: enough passes to know every point's likelier label, or every coefficient, whichever is fewer.
     wanted = power_above(min((0.35 / eps) ** 2, 8 * (power_above(max(t, 16)) / eps) ** 2 * math.log(2 * cube) / cube))
     passes, samples = min(wanted, LARGEST_REQUEST // cube, EXACT_SUM), max(most_samples(eps, delta), grain)
@@ -262,7 +292,7 @@ def _dense(n: int, t: float, eps: float, delta: float, budget: int | None) -> Pl
         passes, grain = min(passes, (budget - for_measuring) // cube), min(power_below(for_measuring), grain)
         queries = min(max(passes, 1) * cube + samples, budget)
     sizes: Any = {"passes": passes, "passes_suffice": passes == wanted, "most_samples": samples}
-    steps, batch = min(power_above(max(32 / eps, 256)), 1 << 16), batch_size(n, max(cube, _GRAIN))
+    steps, batch = min(power_above(max(32 / eps, 256)), 1 << 16), batch_size(n, max(cube, GRAIN))
     return Plan(
         n, "dense", t, eps, delta, queries, Dense(n=n, batch=batch, grain=grain, step_limit=steps, **sizes), budget
     )

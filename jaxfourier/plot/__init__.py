@@ -3,6 +3,7 @@
 `result` is a `Polynomial`, or one result that has a `.polynomial`. `tree` takes a tree, or a result with one.
 """
 
+from jaxfourier.plot.comparison import comparison
 from jaxfourier.plot.results import (
     influences,
     learning_curve,
@@ -15,6 +16,7 @@ from jaxfourier.plot.sweeps import error_against_t
 from jaxfourier.plot.trees import tree
 
 __all__ = [
+    "comparison",
     "error_against_t",
     "influences",
     "learning_curve",

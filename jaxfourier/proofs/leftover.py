@@ -13,6 +13,7 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier import kernels
 from jaxfourier.core.pytree import pytree
+from jaxfourier.core.sums import Sum
 from jaxfourier.fourier.cosets import Coset, bucket, hash_sets, sign
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
@@ -30,23 +31,6 @@ class Model(Protocol):
     def polynomial(self) -> Polynomial: ...
     @property
     def live(self) -> Array: ...
-
-
-@pytree
-class Sum:
-    """A running total that keeps what float32 rounds away (Kahan's sum), so its error does not grow with the count."""
-
-    total: Float[Array, " entries"]
-    lost: Float[Array, " entries"]
-
-    @staticmethod
-    def zeros(entries: int) -> "Sum":
-        return Sum(total=jnp.zeros(entries, jnp.float32), lost=jnp.zeros(entries, jnp.float32))
-
-    def plus(self, terms: Array) -> "Sum":
-        owed = terms + self.lost
-        total = self.total + owed
-        return Sum(total=total, lost=owed - (total - self.total))
 
 
 @pytree

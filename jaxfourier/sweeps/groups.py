@@ -84,7 +84,8 @@ def make_groups(grid: Grid, missing: np.ndarray) -> list[Group]:
         if lacking.any():
             setting, plan = grid.settings[number], grid.plans[number]
             digest, random = examine(setting.target)
-            learner = plan.method.suited_to(random, traced=False) if plan and digest is not None else None
+            method = plan.method if plan and digest is not None else None
+            learner = method.suited_to(random, traced=False) if isinstance(method, Method) else None
             samples = clean_samples(setting.eps, plan.delta if plan else grid.delta)
             grouped[setting.target, digest, learner, samples].append(number * len(lacking) + np.flatnonzero(lacking))
     return [Group(grid, scorer, np.concatenate(runs), targets[key[0]], *key[1:]) for key, runs in grouped.items()]

@@ -17,6 +17,7 @@ from jaxfourier.kernels.bits import WORD
 from jaxfourier.learners.plans import Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle
+from jaxfourier.paper.km import ChosenKM
 from jaxfourier.sweeps.grid import AGNOSTIC, Grid, Setting, oracle_for
 
 FORMAT, VERSION = "jaxfourier sweep", 2
@@ -122,8 +123,10 @@ def _describe_plan(plan: Plan) -> Manifest:
         return {"kind": "provable", "t": plan.t, "eps": plan.eps}
     eta: Any = method.eta
     if callable(eta):
-        eta = [_rounded(eta(step)) for step in np.linspace(0, method.step_limit - 1, _STEP_PROBES, dtype=np.int32)]
-    described = {"kind": "textbook", "steps": method.step_limit, "eta": eta, "theta": method.outer_theta or None}
+        eta = [_rounded(eta(step)) for step in np.linspace(0, method.steps - 1, _STEP_PROBES, dtype=np.int32)]
+    described = {"kind": "textbook", "steps": method.steps, "eta": eta, "theta": method.outer_theta or None}
+    if isinstance(method.km, ChosenKM):
+        described["buckets"] = method.km.buckets
     return described | ({"optimizer": _path_of(method)} if method.given else {})
 
 
@@ -134,7 +137,7 @@ def _path_of(method: Textbook) -> list[float]:
         move, memory = method.optimizer.update(gradient, state[1], state[0])
         return (state[0] + move, memory), jnp.abs(state[0] + move).sum()
 
-    start, gradients = jnp.zeros(2, jnp.float32), np.sin(np.arange(2 * method.step_limit), dtype="f4").reshape(-1, 2)
+    start, gradients = jnp.zeros(2, jnp.float32), np.sin(np.arange(2 * method.steps), dtype="f4").reshape(-1, 2)
     path = np.asarray(jax.lax.scan(step, (start, method.optimizer.init(start)), gradients)[1])
     return [_rounded(path[step]) for step in np.linspace(0, len(path) - 1, _STEP_PROBES, dtype=int)]
 

@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.core.sums import Sum
 from jaxfourier.fourier.cosets import coset_points, random_coset
 from jaxfourier.fourier.points import Points
-from jaxfourier.proofs.leftover import Moments, Risk, Sum, after_sample, after_scan
+from jaxfourier.proofs.leftover import Moments, Risk, after_sample, after_scan
 from jaxfourier.search.km.model import Model
 from tests import brute
 
