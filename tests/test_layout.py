@@ -1,5 +1,6 @@
 import ast
 import re
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -78,5 +79,12 @@ def test_the_docs_name_every_export_and_only_tests_that_exist():
     docs = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "docs").glob("*.md"))
     assert not [name for name in jf.__all__ if not re.search(rf"`(jf\.)?{name}\b", docs)]
     tests = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
-    cited = re.findall(r"^\|.* \| `(\w+)`.*\|$", (ROOT / "docs/mathematics.md").read_text(encoding="utf-8"), re.M)
+    pages = "".join((ROOT / f"docs/{page}.md").read_text(encoding="utf-8") for page in ("mathematics", "theorem"))
+    last_cells = " ".join(re.findall(r"^\|.* \| (`[\w`, ]+`) \|$", pages, re.M))
+    cited = re.findall(r"\w+", last_cells)
     assert cited and not [name for name in cited if not re.search(rf"def test_\w*{name}", tests)]
+
+
+def test_the_theorems_page_names_only_functions_that_exist():
+    cited = re.findall(r"\| `(\w+\.\w+)\.(\w+)` \|", (ROOT / "docs/theorem.md").read_text(encoding="utf-8"))
+    assert cited and not [name for module, name in cited if not hasattr(import_module(f"jaxfourier.{module}"), name)]

@@ -54,6 +54,14 @@ def test_the_largest_l1_norms_of_small_trees():
     assert all(jf.spectrum(tree).l1() <= maxima[-1] for tree, _ in random_trees(8))
 
 
+@pytest.mark.parametrize("leaves", [2, 5, 12])
+def test_the_induction_behind_the_l1_bound(leaves):
+    for seed in range(20):
+        table = brute.walk(jf.random_tree(jax.random.key(seed), 8, leaves), brute.cube(8))
+        mean, *others = np.abs(brute.coefficients(table))
+        assert sum(others) <= (2 * leaves - 1 - mean) / 3 + 1e-9 and mean + sum(others) <= 2 * leaves / 3
+
+
 def test_depth_bounds_degree_and_influence_and_size_bounds_the_tail():
     for tree, table in random_trees(8):
         weights = brute.coefficients(table) ** 2

@@ -65,8 +65,9 @@ class Plan:
     prove: bool = False
 
     def __repr__(self) -> str:
+        km = f", KM={str(self.method.km)!r}" if isinstance(self.method, Textbook) and self.method.km else ""
         return (
-            f"Plan({self._settings()}, n={self.n}, mode={self.mode!r}, delta={self.delta}, "
+            f"Plan({self._settings()}, n={self.n}, mode={self.mode!r}{km}, delta={self.delta}, "
             f"max_queries={self.max_queries:,})"
         )
 
@@ -77,7 +78,7 @@ class Plan:
         theta = method.outer_theta or None
         kind = f"provable, t={self.t}, eps={self.eps}" if method.proven else f"textbook, theta={theta}"
         step = "optimizer=given" if method.given else f"eta={'schedule' if callable(method.eta) else method.eta}"
-        return f"{kind}, steps={method.steps}, {step}, KM={str(method.km) if method.km else None!r}"
+        return f"{kind}, steps={method.steps}, {step}"
 
 
 def make_plan(
