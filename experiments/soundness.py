@@ -40,7 +40,7 @@ FAMILIES: dict[str, Callable[[np.random.Generator], np.ndarray]] = {
 }
 
 
-def _lookup(x: Array, params: tuple[Array, Array]) -> Array:
+def lookup(x: Array, params: tuple[Array, Array]) -> Array:
     table, spots = params
     return table[((x[:, spots] < 0) << jnp.arange(SPOTS)).sum(1)]
 
@@ -57,7 +57,7 @@ def draw(
     rng = np.random.default_rng(seed)
     table, t, rate = np.float32(FAMILIES[family](rng)), int(rng.choice(sizes)), float(rng.choice(RATES))
     spots = rng.permutation(N)[:SPOTS] if seed % 2 else rng.permutation([0, 31, 32, 33, 62, 63, 64, N - 1])
-    f = jf.with_flips(jax.random.key(seed), jf.from_jax(_lookup, N, params=(table, spots)), rate, persistent=persistent)
+    f = jf.with_flips(jax.random.key(seed), jf.from_jax(lookup, N, params=(table, spots)), rate, persistent=persistent)
     return f, t, rate + (1 - 2 * rate) * _opt(table.tobytes(), t, None if p is None else tuple(p[spots]))
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import jax
 
 from experiments.benchmarks import (
+    biased,
     circuits,
     kernels,
     learning,
@@ -14,6 +15,7 @@ from experiments.benchmarks import (
     real_values,
     recovery,
     start_up,
+    subcubes,
     sweeps,
     trees,
 )
@@ -21,6 +23,7 @@ from experiments.tables import show
 
 _NEED_DATA = "cold", "circuits", "circuit-trees", "other-outputs", "landscapes", "all-targets"
 _NEED_DATA += "tuned-boosting", "real-tables", "table-trees", "proofs", "circuit-certificates", "tree-proofs"
+_NEED_DATA += "tree-speed", "biased-circuits"
 _NEED_PACKAGES = {"review": ("torch", "transformers", "shapiq", "lightgbm")}
 _NEED_PACKAGES["h100"] = ("jax_cuda13_plugin",)
 
@@ -63,6 +66,12 @@ def main() -> None:
         "tree-proofs": trees.proofs(options.data),
         "weak-tree-fits": trees.weak(options.seeds),
         "optimal": trees.optimal(),
+        "subcubes": subcubes.batches(),
+        "exact-sweep": subcubes.exact_sweep(),
+        "tree-speed": subcubes.fits(options.data),
+        "biased-cubes": biased.hidden_cubes(options.seeds),
+        "biased-bounds": biased.bounds(),
+        "biased-circuits": biased.circuits(options.data),
         "landscapes": real_values.landscapes(options.seeds, options.data),
         "tuned-boosting": real_values.tuned_boosting(options.seeds, options.data),
         "real-tables": real_values.real_tables(options.data),

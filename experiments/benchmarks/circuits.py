@@ -32,7 +32,7 @@ def _cold(*arguments: str) -> tuple[dict[str, Any], float]:
 
 def all_targets(data: Path) -> Iterator[Row]:
     file = str(data / "epfl/i2c.aig")
-    for command in "learn", "tree":
+    for command, mark in ("learn", 4), ("tree", 3):
         (_, one), (result, every) = _cold(command, file, "--target", _ONE), _cold(command, file, "--all-targets")
         yield {
             "command": command,
@@ -40,7 +40,8 @@ def all_targets(data: Path) -> Iterator[Row]:
             f"output {_ONE}, s": one,
             "all, s": every,
             "ratio": every / one,
-            "met (4)": every <= 4 * one,
+            "mark": mark,
+            "met": every <= mark * one,
         }
 
 
