@@ -28,14 +28,7 @@ _DEFAULT_PLAN = {
     "points_per_term": 0,
     "tries_per_peak": 0,
 }
-_KM = {
-    "every_pair_up_to": 0,
-    "stay_above": (4.0, 4.0),
-    "entry_bar": (1.0, 1.0),
-    "contradicted_above": 1e9,
-    "worthwhile_growth": 1 << 20,
-    "buckets_per_noise": 0,
-}
+_KM = {"junta": 2, "detour_terms": 1, "every_pair_up_to": 0}
 Case = Callable[[], tuple[float, int]]  # gives an error and the queries
 
 
@@ -70,6 +63,18 @@ def _noisy_search(f: jf.Oracle, seed: int) -> Case:
     def case() -> tuple[float, int]:
         found = jf.km(jax.random.key(seed), f, theta=0.1)
         return float(np.mean(found.polynomial(x) * y <= 0)), int(found.queries)
+
+    return case
+
+
+def _lone_pair(seed: int) -> Case:
+    """The error is whether a noisy parity of two is missed, on a budget that is too small to decode it."""
+    pair = tuple(sorted(np.random.default_rng(seed).permutation(64)[:2].tolist()))
+    f = jf.with_flips(jax.random.key(seed), jf.functions.parity(64, pair), 0.1)
+
+    def case() -> tuple[float, int]:
+        found = jf.km(jax.random.key(seed), f, theta=0.1, max_queries=200)
+        return float(pair not in found.polynomial.to_dict()), int(found.queries)
 
     return case
 
@@ -110,6 +115,7 @@ def km(_: Path) -> Iterator[Row]:
     cases = [_recovery(name, seed) for name in SPARSE for seed in SEEDS]
     cases += [_noisy_search(PLANTED[name].draw(seed)[1], seed) for name in ("masked", "islands") for seed in SEEDS]
     cases += [_learning(jf.random_tree(jax.random.key(seed), 64, 16), seed, jf.query_learn) for seed in SEEDS]
+    cases += [_lone_pair(seed) for seed in SEEDS]
     return ablate(cases, _KM)
 
 

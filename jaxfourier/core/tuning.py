@@ -32,23 +32,47 @@ class Tuning:
     stall_gain: float = 1 / 40  # of eps: a step that lowers the loss by less has stalled
     tries_per_peak: int = 4  # two lengths, each with the code and without
     rival_coefficient: float = 2  # over t: the size of the terms of a balanced tree, whose spectrum is the flattest
+    new_above: float = 2  # times the least coefficient worth holding: new sets of a smaller norm are nothing new
+    perfect_loss: float = 0.5  # of eps; the error is then a quarter of eps, whatever the best tree's is
+    small_error: float = 0.5  # of eps: with this and `small_loss`, there is little to gain
+    small_loss: float = 3
+    costly_peak: float = 1.5  # of eps: a missed term of this size can cost eps
+    rival_peak: float = 0.5  # of a rival's coefficient, since not all of its terms are as large
+    lopsided_peak: float = 2  # times the peak that matters: what two cosets show if the other two miss its subcube
+    sure_peak: float = 4  # times the bar for a peak, which no accident reaches
+    modest_decoding: float = 2  # times the pool, which is what the doubling after next would cost
+    enlarging_margin: float = 1.1  # so that one enlargement is enough
+    least_enlarging: float = 1.25  # times the pool; a smaller one is not worth a step
+    refused_gain: float = 0.5  # of eps: a full polynomial that had to refuse more than this has fallen short
 
-    # `km`. With few answers it pays to guess boldly, since each true set opens the way to more. With many, a false
-    # set only makes the proof dearer. Pairs are for `few_answers` and for `many_answers`.
-    few_answers: int = 1024
-    many_answers: int = 4096
-    stay_above: tuple[float, float] = (3.0, 4.0)  # standard errors
-    entry_bar: tuple[float, float] = (0.9, 1.0)  # of what noise alone reaches
-    contradicted_above: float = 5.0  # standard errors between a decoded coefficient and the fit's
+    # `km`'s model.
+    stay_above: float = 4  # standard errors, which about one false set in 10,000 reaches
     answers_per_term: int = 3  # with fewer, least squares explains anything
-    worthwhile_growth: int = 24  # growth goes on while it adds one term for this many
+
+    # `km`'s uniform points.
     first_sample: int = 64  # enough to tell a constant
+    small_sample: float = 0.25  # of the points so far, which is the most that the last sample wastes
+    large_sample: float = 0.5  # once growth has stopped paying, since each sample costs a fit
+    few_answers: int = 2048  # below this, samples stay small: a tree of 16 leaves may yet show
+    growing_below: float = 0.98  # of the residual before: a smaller fall can be chance
+
+    # `km`'s probes and decoding.
     first_probe: int = 256  # buckets: room for the few dozen sets that a first decoding can read
-    proof_share: float = 3  # a proof may cost this multiple of the queries so far, so failures cost a bounded share
-    decoding_share: float = 2  # the same for decoding
-    clear_peak: float = 8  # standard errors, for a peak to be decoded at any price when the budget is half gone
+    samples_per_probe: float = 2  # uniform points for each of the next probe's, so that growth gets half of all
+    left_per_probe: float = 2  # times its size: a probe must leave as much again for decoding
+    follow_up_above: float = 0.5  # of theta: a smaller residual holds no set that may be reported
     buckets_per_set: int = 8  # in a follow-up probe, so that seven sets in eight are alone
-    buckets_per_noise: int = 32  # times the noise over a set's energy: its bucket then stands above the ceiling
+    decoding_share: float = 2  # decoding may cost this multiple of the other queries, so failures cost a bounded share
+    clear_peak: float = 8  # standard errors, for a peak to be decoded at any price when the budget is half gone
+    coded_tries: int = 2  # that fail before one goes without the code; one more if the user gave the degree
+    plain_stretch: float = 4  # points for each variable, without which only the code can be paid for
+
+    # `km`'s proof.
+    proof_share: float = 3  # as `decoding_share`
+    proof_overrun: float = 2  # times its planned cost, beyond which an attempt is given up
+    last_proof: float = 1.5  # times its cost: with less left, one more sample would put the proof out of reach
+    negligible_residual: float = 1 / 16  # of theta, where learning more cannot make the proof cheaper
+    peak_discount: float = 0.5  # of the noise ceiling: about what being the largest adds to a bucket
 
     def guesses_kept(self, capacity: int) -> int:
         """The most sets that one growth adds to a polynomial with so many slots."""

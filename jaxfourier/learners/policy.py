@@ -86,8 +86,74 @@ class Memory:
 
     @staticmethod
     def first(aim: Array) -> "Memory":
-        width, never = jnp.float32(TUNING.widest), jnp.float32(jnp.inf)
-        return Memory(aim, width, never, jnp.int32(0), jnp.int32(Action.GROW), jnp.bool(False))
+        return Memory(
+            aim=aim,
+            width=jnp.float32(TUNING.widest),
+            loss_to_beat=jnp.float32(jnp.inf),
+            tries=jnp.int32(0),
+            last=jnp.int32(Action.GROW),
+            confirming=jnp.bool(False),
+        )
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How large the pool is, and how far it and the budget can go."""
+
+    size: Int32[Array, ""]  # points on each coset
+    most: Int32[Array, ""]  # that there is room for
+    left: Int32[Array, ""]  # queries for learning
+    grain: int
+
+    @property
+    def points(self) -> Number:
+        return self.size.astype(jnp.float32)
+
+    @property
+    def samples(self) -> Number:
+        return COSETS * self.points
+
+    @property
+    def queries_left(self) -> Number:
+        return self.left.astype(jnp.float32)
+
+    @property
+    def affordable(self) -> Int32[Array, ""]:
+        """The most points that can be added to each coset."""
+        return jnp.minimum(self.left // (COSETS * self.grain) * self.grain, self.most - self.size)
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The sizes of coefficient that noise reaches, and those that matter."""
+
+    guess_noise: Number  # the largest of growth's guesses, were there nothing to find
+    bucket_noise: Number  # the largest bucket
+    neighbour: Number  # t missed terms of this size would cost the 2 eps of loss that we allow
+    rival: Number  # see `rival_coefficient`
+
+    @property
+    def shortfall(self) -> Number:
+        """How many times too noisy the pool is to show what matters."""
+        return jnp.maximum(self.guess_noise / self.neighbour, self.bucket_noise / self.rival)
+
+
+@dataclass(frozen=True)
+class Peak:
+    """A heavy bucket is a set that growth cannot reach, or an accident that a larger pool removes."""
+
+    is_heavy: Flag  # above the noise, and large enough to matter
+    is_suspect: Flag  # that, or far larger in two of the cosets
+    is_sure: Flag  # too large to be an accident
+    is_costly: Flag  # it can cost eps, or be a rival's
+
+
+@dataclass(frozen=True)
+class Decision:
+    action: Int32[Array, ""]
+    more: Int32[Array, ""]  # points to add to each coset, were that the action
+    memory: Memory
+    verdict: Int32[Array, ""]  # what stopping now would mean
 
 
 def guesses(t: Any, n: Any) -> Any:
@@ -109,79 +175,121 @@ def rival_coefficient(t: Array, eps: Array, advantage: Array) -> Array:
     return (advantage + 2 * eps) * jnp.minimum(TUNING.rival_coefficient / t, 1)
 
 
-def decide(
-    t: Array, n: Array, found: Findings, memory: Memory, size: Array, most: Array, left: Array, grain: int
-) -> tuple[Array, Array, Memory, Array]:
-    """The action; the points to add to each coset, were that it; the new memory; and what stopping now would mean.
-
-    The pool has `size` points on each coset, and room for `most`. `left` is the budget for learning.
-    """
-    eps, points = memory.aim, size.astype(jnp.float32)
-    samples, queries_left = COSETS * points, left.astype(jnp.float32)
-    visible = found.noise * noise_ceiling(jnp.minimum(guesses(t, n.astype(jnp.float32)), TUNING.detour_guesses))
-    by_chance = noise_level(found.noise * COSETS**0.5, points)
+def scales_of(t: Array, n: Array, eps: Array, found: Findings, points: Array) -> Scales:
+    guess_noise = found.noise * noise_ceiling(jnp.minimum(guesses(t, n.astype(jnp.float32)), TUNING.detour_guesses))
     # Each held set may owe its place, and that much of the advantage on the pool, to noise.
-    advantage = jnp.sqrt(jnp.maximum((1 - 2 * found.error) ** 2 - found.terms.astype(jnp.float32) * visible**2, 0))
-    rival = rival_coefficient(t, eps, advantage)
-    near = 2 * eps / jnp.sqrt(t)  # t missed terms of this size would cost the 2 eps of loss that we allow
-    resolution = jnp.minimum(near, rival)
-
-    gain = memory.loss_to_beat - found.smooth_loss
-    # On the ball's boundary the held sets trade weight slowly, so there the loss can fall with no new set.
-    nothing_new = (found.new_norm < 2 * jnp.maximum(visible, resolution)) & (
-        found.multiplier <= jnp.maximum(visible, resolution)
+    owed_to_noise = found.terms.astype(jnp.float32) * guess_noise**2
+    advantage = jnp.sqrt(jnp.maximum((1 - 2 * found.error) ** 2 - owed_to_noise, 0))
+    return Scales(
+        guess_noise=guess_noise,
+        bucket_noise=noise_level(found.noise * COSETS**0.5, points),
+        neighbour=2 * eps / jnp.sqrt(t),
+        rival=rival_coefficient(t, eps, advantage),
     )
-    stalled = nothing_new | (gain < TUNING.stall_gain * eps)
-    searching = stalled & (memory.width == TUNING.widest) & ~found.full
-    shortfall = jnp.maximum(visible / near, by_chance / rival)
-    unresolved = searching & (shortfall > 1)
-    too_few = (TUNING.points_per_term * found.live > size) | (samples * eps < TUNING.points_per_eps)
-    undersampled = too_few & ~found.exact
-    perfect = (found.loss < eps / 2) & ~undersampled
 
-    # A heavy bucket is a set that growth cannot reach, or an accident that a larger pool removes.
-    # One as large as `costly` can cost eps, or be a rival's. Smaller ones are left once there is little to gain.
-    costly, little_to_gain = jnp.minimum(1.5 * eps, rival / 2), (found.error < eps / 2) & (found.loss < 3 * eps)
-    peak = found.peak - found.multiplier
-    bar = jnp.maximum(by_chance, matters := jnp.where(little_to_gain, costly, jnp.minimum(near, rival / 2)))
-    trying = searching & ~perfect & (memory.tries < TUNING.tries_per_peak)
-    heavy = trying & (peak > bar)
+
+def has_stalled(found: Findings, memory: Memory, scales: Scales) -> Flag:
+    """Whether growth found nothing worth holding, or the last step gained too little."""
+    bar = jnp.maximum(scales.guess_noise, jnp.minimum(scales.neighbour, scales.rival))
+    # On the ball's boundary the held sets trade weight slowly, so there the loss can fall with no new set.
+    nothing_new = (found.new_norm < TUNING.new_above * bar) & (found.multiplier <= bar)
+    return nothing_new | (memory.loss_to_beat - found.smooth_loss < TUNING.stall_gain * memory.aim)
+
+
+def is_undersampled(found: Findings, limits: Limits, eps: Array) -> Flag:
+    """Whether the pool is too small for the terms held, or to meet a region of mass eps."""
+    too_few = (TUNING.points_per_term * found.live > limits.size) | (limits.samples * eps < TUNING.points_per_eps)
+    return too_few & ~found.exact
+
+
+def judge_peak(found: Findings, scales: Scales, eps: Array, worth_trying: Flag) -> Peak:
+    """Peaks that are not costly are left alone once there is little to gain."""
+    of_rival = TUNING.rival_peak * scales.rival
+    costly = jnp.minimum(TUNING.costly_peak * eps, of_rival)
+    little_to_gain = (found.error < TUNING.small_error * eps) & (found.loss < TUNING.small_loss * eps)
+    matters = jnp.where(little_to_gain, costly, jnp.minimum(scales.neighbour, of_rival))
+    height = found.peak - found.multiplier
+    bar = jnp.maximum(scales.bucket_noise, matters)
     # Two cosets may both miss a small subcube. Then only the other two see what is wrong there.
-    suspect = heavy | (trying & (found.peak_in_two - found.multiplier > jnp.maximum(by_chance, 2 * matters)))
-    affordable = jnp.minimum(left // (COSETS * grain) * grain, most - size)
-    can_enlarge, cost = (affordable > 0) & ~found.exact, found.decoding_cost
-    # Decoding waits until it is no dearer than doubling the pool, which might show the peak to be an accident.
-    cheap = cost <= samples * jnp.where(peak > 4 * bar, 2, 1)
-    timely = (memory.last != Action.DECODE.value) & (cheap | (~unresolved & (memory.tries > 0)))
-    last_chance = ~can_enlarge | (cost + samples > queries_left)
-    wants_decoding = heavy & ((peak > costly) | (cost <= 2 * samples)) & (timely | last_chance) & jnp.isfinite(cost)
+    bar_in_two = jnp.maximum(scales.bucket_noise, TUNING.lopsided_peak * matters)
+    is_lopsided = found.peak_in_two - found.multiplier > bar_in_two
+    return Peak(
+        is_heavy=worth_trying & (height > bar),
+        is_suspect=worth_trying & ((height > bar) | is_lopsided),
+        is_sure=height > TUNING.sure_peak * bar,
+        is_costly=height > costly,
+    )
+
+
+def wants_decoding(
+    peak: Peak, cost: Array, memory: Memory, limits: Limits, unresolved: Flag, can_enlarge: Flag
+) -> Flag:
+    """Decoding waits until it is no dearer than doubling the pool, which might show the peak to be an accident."""
+    is_modest = cost <= TUNING.modest_decoding * limits.samples
+    is_cheap = jnp.where(peak.is_sure, is_modest, cost <= limits.samples)
+    has_waited = ~unresolved & (memory.tries > 0)
+    is_timely = (memory.last != Action.DECODE.value) & (is_cheap | has_waited)
+    is_last_chance = ~can_enlarge | (cost + limits.samples > limits.queries_left)
+    return peak.is_heavy & (peak.is_costly | is_modest) & (is_timely | is_last_chance) & jnp.isfinite(cost)
+
+
+def points_to_add(limits: Limits, shortfall: Array, doubling: Flag) -> Int32[Array, ""]:
+    """Noise falls as the root of the points, so the pool grows by about the square of its shortfall."""
+    factor = jnp.clip(TUNING.enlarging_margin * shortfall**2, TUNING.least_enlarging, 2)
+    extra = limits.points * (jnp.where(doubling, 2, factor) - 1)
+    return jnp.minimum(jnp.ceil(extra / limits.grain).astype(jnp.int32) * limits.grain, limits.affordable)
+
+
+def verdict_of(found: Findings, limits: Limits, eps: Array, lacks_points: Flag, lacks_decoding: Flag) -> Array:
+    """The status of a run that has stalled, and goes without what it `lacks`."""
+    gain_refused = found.new_norm**2 / (2 * jnp.maximum(found.curvature, 1))
+    out_of_room = lacks_points | (found.full & (gain_refused > TUNING.refused_gain * eps))
+    out_of_queries = lacks_decoding | (lacks_points & (limits.size < limits.most))
+    verdict = jnp.where(out_of_room, np.int32(Status.CAPACITY_FULL), np.int32(Status.CONVERGED))
+    return jnp.where(out_of_queries, np.int32(Status.BUDGET_SPENT), verdict)
+
+
+def remember(memory: Memory, found: Findings, action: Array, stalled: Flag, probed_peak: Flag, perfect: Flag) -> Memory:
+    """`probed_peak` says that more points are wanted only to see whether a peak is real."""
+    narrower = jnp.maximum(memory.width / TUNING.narrowing, 2 * memory.aim)
+    tried = (action == Action.DECODE.value) | probed_peak
+    progressed = ~stalled & jnp.isfinite(memory.loss_to_beat - found.smooth_loss)
+    return Memory(
+        aim=memory.aim,
+        width=jnp.where(action == Action.NARROW.value, narrower, memory.width),
+        loss_to_beat=jnp.where(stalled | (action == Action.ENLARGE.value), jnp.inf, found.smooth_loss),
+        tries=jnp.where(progressed, 0, memory.tries + tried.astype(jnp.int32)),
+        last=action,
+        confirming=perfect,
+    )
+
+
+def decide(t: Array, n: Array, found: Findings, memory: Memory, limits: Limits) -> Decision:
+    eps = memory.aim
+    scales = scales_of(t, n, eps, found, limits.points)
+    stalled = has_stalled(found, memory, scales)
+    searching = stalled & (memory.width == TUNING.widest) & ~found.full
+    unresolved = searching & (scales.shortfall > 1)
+    undersampled = is_undersampled(found, limits, eps)
+    perfect = (found.loss < TUNING.perfect_loss * eps) & ~undersampled
+    peak = judge_peak(found, scales, eps, searching & ~perfect & (memory.tries < TUNING.tries_per_peak))
+    can_enlarge = (limits.affordable > 0) & ~found.exact
+    decoding = wants_decoding(peak, found.decoding_cost, memory, limits, unresolved, can_enlarge)
 
     facts = Facts(
         solved=perfect & (memory.confirming | ~can_enlarge),
-        can_decode=wants_decoding & (cost <= queries_left),
-        wants_points=unresolved | undersampled | suspect | perfect,
+        can_decode=decoding & (found.decoding_cost <= limits.queries_left),
+        wants_points=unresolved | undersampled | peak.is_suspect | perfect,
         can_enlarge=can_enlarge,
         stalled=stalled,
         narrowest=memory.width <= 2 * eps,
     )
     action = first_that_holds(TRANSITIONS, facts)
-    decoding, enlarging = action == Action.DECODE.value, action == Action.ENLARGE.value
-    factor = jnp.where(undersampled | suspect, 2, jnp.clip(1.1 * shortfall**2, 1.25, 2))
-    more = jnp.minimum(jnp.ceil(points * (factor - 1) / grain).astype(jnp.int32) * grain, affordable)
-
-    giving_up = stalled & ~decoding & ~enlarging & ~facts.solved
-    lacks_points = giving_up & (unresolved | undersampled)
-    out_of_queries = (giving_up & wants_decoding) | (lacks_points & (size < most))
-    gain_refused = found.new_norm**2 / (2 * jnp.maximum(found.curvature, 1))
-    out_of_room = lacks_points | (giving_up & found.full & (gain_refused > eps / 2))
-    verdict = jnp.where(out_of_room, np.int32(Status.CAPACITY_FULL), np.int32(Status.CONVERGED))
-    narrower, tried = jnp.maximum(memory.width / TUNING.narrowing, 2 * eps), decoding | (suspect & ~unresolved)
-    memory = Memory(
-        aim=eps,
-        width=jnp.where(action == Action.NARROW.value, narrower, memory.width),
-        loss_to_beat=jnp.where(stalled | enlarging, jnp.inf, found.smooth_loss),
-        tries=jnp.where(~stalled & jnp.isfinite(gain), 0, memory.tries + tried.astype(jnp.int32)),
-        last=action,
-        confirming=perfect,
+    giving_up = stalled & (action != Action.DECODE.value) & (action != Action.ENLARGE.value) & ~facts.solved
+    verdict = verdict_of(found, limits, eps, unresolved | undersampled, decoding)
+    return Decision(
+        action=action,
+        more=points_to_add(limits, scales.shortfall, undersampled | peak.is_suspect),
+        memory=remember(memory, found, action, stalled, peak.is_suspect & ~unresolved, perfect),
+        verdict=jnp.where(giving_up, verdict, np.int32(Status.CONVERGED)),
     )
-    return action, more, memory, jnp.where(out_of_queries, np.int32(Status.BUDGET_SPENT), verdict)

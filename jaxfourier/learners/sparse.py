@@ -26,7 +26,7 @@ from jaxfourier.kernels.bits import WORD, scramble
 from jaxfourier.kernels.plain import PEAKS, huber_gradient
 from jaxfourier.learners import policy
 from jaxfourier.learners.method import Goal, Method, State, two_keys
-from jaxfourier.learners.policy import Action, Findings, Memory
+from jaxfourier.learners.policy import Action, Findings, Limits, Memory
 from jaxfourier.paper.rounding import THRESHOLDS, best_threshold
 from jaxfourier.search.decoding import Decoder, Moved, Peaks, Reading
 from jaxfourier.search.improving import Figures, improve
@@ -110,18 +110,19 @@ class Sparse(Method):
         return replace(answers, pool=answers.pool.add(batch, self.grain))
 
     def _fit(self, state: State, budget: Budget) -> tuple[State, Request]:
-        goal, pool, left = state.goal, state.answers.pool, jnp.maximum(budget.left - state.goal.reserve, 0)
+        goal, pool = state.goal, state.answers.pool
         own, found = self._improve(goal, state.own, pool)
-        action, more, memory, verdict = policy.decide(
-            goal.t, goal.n, found, own.memory, pool.size, jnp.int32(self.largest_pool), left, self.grain
-        )
-        own = replace(own, memory=memory, decoded=jnp.zeros_like(own.decoded), seed=scramble(own.seed + 1))
-        # A shortfall stands, unless the loss vanishes after all.
-        stands = (state.verdict != Status.CONVERGED.value) & ~memory.confirming
-        verdict = jnp.where(stands, state.verdict, verdict)
+        left = jnp.maximum(budget.left - goal.reserve, 0)
+        limits = Limits(size=pool.size, most=jnp.int32(self.largest_pool), left=left, grain=self.grain)
+        decision = policy.decide(goal.t, goal.n, found, own.memory, limits)
+        action = decision.action
+        own = replace(own, memory=decision.memory, decoded=jnp.zeros_like(own.decoded), seed=scramble(own.seed + 1))
+        # A shortfall is not forgotten, unless the loss vanishes after all.
+        fell_short = (state.verdict != Status.CONVERGED.value) & ~decision.memory.confirming
+        verdict = jnp.where(fell_short, state.verdict, decision.verdict)
         out_of_steps = (state.steps + 1 >= self.step_limit) & (action != Action.STOP.value)
         verdict = jnp.where(out_of_steps, np.int32(Status.STEP_LIMIT), verdict)
-        request = self.request("fit", jnp.where(action == Action.ENLARGE.value, COSETS * more, 0))
+        request = self.request("fit", jnp.where(action == Action.ENLARGE.value, COSETS * decision.more, 0))
         request = jnp.where(action == Action.DECODE.value, self.request("decode", found.decoding_cost), request)
         request = jnp.where((action == Action.STOP.value) | out_of_steps, self.request("round"), request)
         return self.note(replace(state, own=own, verdict=verdict), budget, found.loss, found.terms), request

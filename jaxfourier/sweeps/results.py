@@ -17,7 +17,7 @@ from jaxfourier.core.status import RUNNING, Status, status_name
 from jaxfourier.io.saved.models import load_model
 from jaxfourier.sweeps.grid import Setting
 
-ALGORITHM = 2  # rises when a run with the same key would give another result
+ALGORITHM = 3  # rises when a run with the same key would give another result
 _EXACT = "exact_error", "opt"
 MEASURES = "error", "error_low", "error_high", "loss", "clean_error", "lower_bound", *_EXACT  # NaN where there is none
 _COUNTS = {"setting": "i4", "seed": "u4", "queries": "i8", "steps": "i4", "status": "i1", "algorithm": "i2"}

@@ -224,7 +224,7 @@ def test_format_version_1_opens_whole_and_is_continued_with_a_notice(tmp_path):
     assert [{name: "" if r[name] is None else str(r[name]) for name in old[0]} for r in records] == old
     with pytest.warns(UserWarning, match="4 runs .* another version of the algorithm"):
         continued = jf.sweep(targets, seeds=range(3), t=2, eps=0.1, out=tmp_path)
-    assert [r["algorithm"] for r in continued.to_records()] == [1, 1, 2] * 2
+    assert [r["algorithm"] for r in continued.to_records()] == [1, 1, 3] * 2
     assert [{name: row[name] for name in old[0]} for row in rows(tmp_path)[:4]] == old
     assert jf.load(tmp_path).to_records() == continued.to_records()
     with pytest.raises(ValueError, match="earlier algorithm"):

@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import jax
 import jax.numpy as jnp
-import numpy as np
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier import kernels
@@ -78,7 +77,7 @@ class _Round:
 
 
 def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, least: Array) -> tuple[Model, Residual]:
-    """Fit, prune and grow, until growth adds little that survives. Coefficients below `least` are not held."""
+    """Fit, prune and grow, until growth adds nothing that survives. Coefficients below `least` are not held."""
     count = jnp.maximum(answers.count, 1).astype(jnp.float32)
 
     def inflation(model: Model) -> Array:
@@ -89,12 +88,8 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
         p = last.model.polynomial
         fitted, residuals = answers.least_squares(p.sets, p.coefficients, last.model.live)
         error = jnp.linalg.norm(residuals) / count * inflation(last.model)
-        kept = _prune(last.model, fitted, error, _by_count(answers, TUNING.stay_above), least)
-        growing = (
-            last.growing
-            & (kept.live > last.terms + last.terms // TUNING.worthwhile_growth)
-            & (last.number < _MOST_ROUNDS - 2)
-        )
+        kept = _prune(last.model, fitted, error, least)
+        growing = last.growing & (kept.live > last.terms) & (last.number < _MOST_ROUNDS - 2)
         salt = scramble(seed + last.number.astype(jnp.uint32))
         grown = only_if(growing, lambda model: _grow(salt, answers, n, residuals, model, least), kept)
         changed = (kept.live < last.model.live) | (grown.live > kept.live)
@@ -110,18 +105,10 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
     )
 
 
-def _by_count(answers: Answers, ends: tuple[float, float]) -> Array:
-    return jnp.interp(
-        answers.count.astype(jnp.float32), *np.array([[TUNING.few_answers, TUNING.many_answers], ends], "f4")
-    )
-
-
-def _prune(model: Model, fitted: Array, error: Array, errors: Array, least: Array) -> Model:
+def _prune(model: Model, fitted: Array, error: Array, least: Array) -> Model:
     """Drop the sets that could be noise, and put the rest in order of size."""
-    borne_out = jnp.abs(fitted - model.decoded) <= TUNING.contradicted_above * error
-    standard_error = jnp.where(borne_out, model.standard_error, jnp.inf)
-    coefficients = jnp.where(standard_error < error, model.decoded, fitted)
-    kept = jnp.abs(coefficients) > jnp.maximum(errors * jnp.minimum(standard_error, error), least)
+    coefficients = jnp.where(model.standard_error < error, model.decoded, fitted)
+    kept = jnp.abs(coefficients) > jnp.maximum(TUNING.stay_above * jnp.minimum(model.standard_error, error), least)
     coefficients = jnp.where(kept, coefficients, 0)
     _, order = kernels.largest(coefficients, len(kept), count=len(kept))
     sets = jnp.where(kept[:, None], model.polynomial.sets, 0)
@@ -138,7 +125,8 @@ def _grow(seed: Array, answers: Answers, n: Array, residuals: Array, model: Mode
     # On a coset a guess takes the credit for every set in its bucket, so only the uniform points vote.
     p, voting = model.polynomial, answers.uniform & answers.in_use()
     weights = jnp.where(voting, residuals, 0) / jnp.maximum(voting.sum(dtype=jnp.float32), 1)
-    noise, empty_set = _by_count(answers, TUNING.entry_bar) * jnp.linalg.norm(weights), jnp.zeros_like(p.sets[:1])
+    noise = jnp.linalg.norm(weights)
+    empty_set = jnp.zeros_like(p.sets[:1])
     new = grow(
         seed, Weighted(answers, weights), n, p, model.live, empty_set, noise, least, p.n <= TUNING.every_pair_up_to
     )

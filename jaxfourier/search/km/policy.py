@@ -89,8 +89,23 @@ class Memory:
 
     @staticmethod
     def first() -> "Memory":
-        none, zero, no = jnp.int32(0), jnp.float32(0), jnp.bool(False)
-        return Memory(none, none, zero, zero, jnp.int32(TUNING.first_probe), no, no, none, none, zero, zero)
+        return Memory(
+            last=jnp.int32(Action.SAMPLE),
+            count=jnp.int32(0),
+            uniform=jnp.float32(0),
+            moves=jnp.float32(0),
+            next_probe=jnp.int32(TUNING.first_probe),
+            unread=jnp.bool(False),
+            decoded=jnp.bool(False),
+            failures=jnp.int32(0),
+            attempts=jnp.int32(0),
+            peak=jnp.float32(0),
+            proof_limit=jnp.float32(0),
+        )
+
+    @property
+    def never_probed(self) -> Flag:
+        return self.next_probe == TUNING.first_probe
 
     def was(self, action: Action) -> Flag:
         return self.last == action.value
@@ -120,65 +135,124 @@ class Findings:
     left: Float[Array, ""]
 
 
+@dataclass(frozen=True)
+class Option:
+    """Something that could be asked next."""
+
+    is_due: Flag
+    points: Float[Array, ""]
+
+
+def is_growing(found: Findings, memory: Memory) -> Flag:
+    """Whether the last uniform points let growth explain more."""
+    return memory.was(Action.SAMPLE) & (found.residual.spread < TUNING.growing_below * found.residual_before.spread)
+
+
+def peak_to_allow_for(found: Findings, is_known: Flag) -> Float[Array, ""]:
+    """The largest coefficient that the residual is thought to have, going by the last probe."""
+    peaks = found.peaks
+    height = jnp.where(is_known, jnp.abs(peaks.values[0]), 0)
+    return jnp.clip(height - peaks.noise * noise_ceiling(peaks.size) * TUNING.peak_discount, 0, found.residual.size)
+
+
+def is_proof_due(found: Findings, theta: Array, cost: Array, growing: Flag, exhausted: Flag) -> Flag:
+    """A proof is tried once it is cheap, or there is nothing left to learn, or the budget allows no waiting."""
+    is_cheap = cost <= TUNING.proof_share * found.spent
+    is_explained = found.residual.spread < TUNING.negligible_residual * theta
+    is_last_chance = ~growing & (found.left < TUNING.last_proof * cost)
+    return (is_cheap | is_explained | is_last_chance | exhausted) & (cost <= found.left) & (found.spent > 0)
+
+
+def tries_the_code(failures: Array, hinted: bool, n: Array, left: Array) -> Flag:
+    """A code is tried first, but the sets may be larger than it allows: so every few tries, one goes without."""
+    turns = TUNING.coded_tries + hinted + 1
+    return (failures % turns < turns - 1) | (left < TUNING.plain_stretch * n.astype(jnp.float32))
+
+
+def is_decoding_due(found: Findings, memory: Memory, reading: Reading, cost: Array, growing: Flag) -> Flag:
+    """Decoding waits for growth to end, and until all the peaks can be read cheaply or half the budget is gone."""
+    for_every_peak = memory.moves + cost / jnp.maximum(reading.share, 1e-9)
+    is_cheap = for_every_peak <= TUNING.decoding_share * (found.spent - memory.moves)
+    is_urgent = (reading.typical > TUNING.clear_peak * found.peaks.noise) & (found.left < found.spent)
+    return ((~growing & (is_cheap | is_urgent)) | found.full) & (reading.share > 0) & (memory.failures < _MOST_TRIES)
+
+
+def wants_follow_up(found: Findings, memory: Memory, theta: Array) -> Flag:
+    """Whether a decoding has just left enough unexplained for another probe."""
+    return memory.was(Action.DECODE) & (found.residual.spread > TUNING.follow_up_above * theta)
+
+
+def next_probe(found: Findings, memory: Memory, follow_up: Flag, largest_coset: int) -> Option:
+    """Apart from follow-ups, probes double in size, and keep pace with the uniform points."""
+    has_waited = memory.uniform >= TUNING.samples_per_probe * memory.next_probe.astype(jnp.float32)
+    is_scheduled = has_waited | memory.never_probed | found.full | memory.was(Action.SCAN)
+    size = jnp.where(follow_up, follow_up_size(found, memory), memory.next_probe)
+    size = jnp.minimum(size, largest_coset).astype(jnp.float32)
+    is_wanted = follow_up | (is_scheduled & (memory.next_probe <= largest_coset))
+    return Option(is_due=is_wanted & (TUNING.left_per_probe * size <= found.left) & (found.spent > 0), points=size)
+
+
+def follow_up_size(found: Findings, memory: Memory) -> Int32[Array, ""]:
+    """Just enough buckets for the sets that a decoding left, or twice as many after every second failure."""
+    buckets = TUNING.buckets_per_set * found.residual.spread**2 / found.last_reading.typical**2
+    size = jnp.int32(1) << jnp.clip(jnp.round(jnp.log2(buckets)), 5, 30).astype(jnp.int32)
+    last = found.peaks.size
+    return jnp.where(memory.decoded, jnp.minimum(size, last), last << (1 - memory.failures % 2))
+
+
+def next_sample(found: Findings, memory: Memory, growing: Flag) -> Option:
+    """Uniform points come in small steps while each may be the last that growth needs."""
+    rate = jnp.where(growing | (memory.uniform < TUNING.few_answers), TUNING.small_sample, TUNING.large_sample)
+    points = jnp.maximum(_in_words(memory.uniform * rate), TUNING.first_sample)
+    return Option(is_due=~found.full & (found.left > 0), points=jnp.minimum(points, found.left))
+
+
+def verdict_on_stopping(left: Array, proof_cost: Array, largest_coset: int) -> Int32[Array, ""]:
+    """It is the budget's fault if more queries could have paid for a probe or a proof."""
+    is_short = (left < TUNING.left_per_probe * largest_coset) | (jnp.isfinite(proof_cost) & (proof_cost > left))
+    return jnp.where(is_short, np.int32(Status.BUDGET_SPENT), np.int32(Status.CAPACITY_FULL))
+
+
 def decide(
     goal: Goal, found: Findings, memory: Memory, decoder: Decoder, hinted: bool, largest_coset: int
 ) -> tuple[Memory, Reading, Int32[Array, ""]]:
     """The new memory, with the action and its count; how to decode; and what stopping now would mean."""
-    residual, peaks, theta, spent, left = found.residual, found.peaks, goal.theta, found.spent, found.left
-    failures = memory.failures + (memory.was(Action.DECODE) & ~memory.decoded).astype(jnp.int32)
-    growing = memory.was(Action.SAMPLE) & (residual.spread < 0.98 * found.residual_before.spread)
-    never_probed, probes_left = memory.next_probe == TUNING.first_probe, memory.next_probe <= largest_coset
-    exhausted = found.full & ~probes_left
+    failed = memory.was(Action.DECODE) & ~memory.decoded
+    memory = replace(memory, failures=memory.failures + failed.astype(jnp.int32))
+    growing = is_growing(found, memory)
+    exhausted = found.full & (memory.next_probe > largest_coset)
 
-    peak = jnp.where(exhausted | never_probed, 0, jnp.abs(peaks.values[0]))
-    peak = jnp.clip(peak - peaks.noise * noise_ceiling(peaks.size) / 2, 0, residual.size)
+    peak = peak_to_allow_for(found, ~exhausted & ~memory.never_probed)
     risk = Risk.of_attempt(goal.delta, memory.attempts)
-    check, proving = plan_attempt(risk, found.model, residual, theta, peak, largest_coset)
-    last_chance = ~growing & (left < 1.5 * proving)
-    proof_due = (proving <= TUNING.proof_share * spent) | (residual.spread < theta / 16) | last_chance | exhausted
+    check, proof_cost = plan_attempt(risk, found.model, found.residual, goal.theta, peak, largest_coset)
 
-    # A code is tried first, but the sets may be larger than it allows: so every third or fourth try goes without.
-    turns = 3 + hinted
-    coded = ((failures % turns < turns - 1) | (left < 4 * goal.n.astype(jnp.float32))) & (decoder.code is not None)
-    reading = decoder.plan(replace(peaks, values=jnp.where(memory.unread, peaks.values, 0)), goal.n, coded, theta, left)
-    decoding = _in_words(decoder.directions(goal.n, coded).astype(jnp.float32) * reading.length.astype(jnp.float32))
-    every_peak = memory.moves + decoding / jnp.maximum(reading.share, 1e-9)
-    clear = reading.typical > TUNING.clear_peak * peaks.noise
-    cheap = every_peak <= TUNING.decoding_share * (spent - memory.moves)
-    decoding_due = (~growing & (cheap | (clear & (left < spent)))) | found.full  # half a budget allows no waiting
+    coded = tries_the_code(memory.failures, hinted, goal.n, found.left) & (decoder.code is not None)
+    unread = replace(found.peaks, values=jnp.where(memory.unread, found.peaks.values, 0))
+    reading = decoder.plan(unread, goal.n, coded, goal.theta, found.left)
+    moves = _in_words(decoder.directions(goal.n, coded).astype(jnp.float32) * reading.length.astype(jnp.float32))
 
-    follow_up = memory.was(Action.DECODE) & (residual.spread > theta / 2)
-    scheduled = (memory.uniform >= 2 * memory.next_probe.astype(jnp.float32)) | never_probed
-    scheduled = (scheduled | found.full | memory.was(Action.SCAN)) & probes_left & ~follow_up
-    probe = jnp.where(follow_up, _follow_up_size(found, memory, failures), memory.next_probe)
-    probe = jnp.minimum(probe, largest_coset).astype(jnp.float32)
-    more = memory.uniform * jnp.where(growing | (memory.uniform < 2 * TUNING.few_answers), 0.25, 0.5)
+    follow_up = wants_follow_up(found, memory, goal.theta)
+    probe = next_probe(found, memory, follow_up, largest_coset)
+    sample = next_sample(found, memory, growing)
 
     facts = Facts(
-        can_decode=decoding_due & (reading.share > 0) & (decoding <= proving) & (failures < _MOST_TRIES),
-        can_prove=proof_due & (proving <= left) & (spent > 0) & (memory.attempts < _MOST_TRIES),
-        can_probe=(follow_up | scheduled) & (2 * probe <= left) & (spent > 0),
+        can_decode=is_decoding_due(found, memory, reading, moves, growing) & (moves <= proof_cost),
+        can_prove=is_proof_due(found, goal.theta, proof_cost, growing, exhausted) & (memory.attempts < _MOST_TRIES),
+        can_probe=probe.is_due,
         probe_first=follow_up | memory.was(Action.SCAN),
-        can_sample=~found.full & (left > 0),
+        can_sample=sample.is_due,
     )
     action = first_that_holds(TRANSITIONS, facts)
-    sample = jnp.minimum(jnp.maximum(_in_words(more), TUNING.first_sample), left)
-    count = jnp.stack([sample, probe, decoding, check])[jnp.maximum(action, 0)].astype(jnp.int32)
-    next_probe = memory.next_probe << ((action == Action.PROBE.value) & scheduled).astype(jnp.int32)
-    memory = replace(memory, next_probe=next_probe, failures=failures, peak=peak, proof_limit=2 * proving)
-    short = (left < 2 * largest_coset) | (jnp.isfinite(proving) & (proving > left))
-    verdict = jnp.where(short, np.int32(Status.BUDGET_SPENT), np.int32(Status.CAPACITY_FULL))
-    return memory.after(action, count), reading, verdict
+    count = jnp.stack([sample.points, probe.points, moves, check])[jnp.maximum(action, 0)].astype(jnp.int32)
+    was_scheduled = (action == Action.PROBE.value) & ~follow_up
+    memory = replace(
+        memory,
+        next_probe=memory.next_probe << was_scheduled.astype(jnp.int32),
+        peak=peak,
+        proof_limit=TUNING.proof_overrun * proof_cost,
+    )
+    return memory.after(action, count), reading, verdict_on_stopping(found.left, proof_cost, largest_coset)
 
 
 def _in_words(points: Array) -> Array:
     return WORD * jnp.ceil(points / WORD)
-
-
-def _follow_up_size(found: Findings, memory: Memory, failures: Array) -> Int32[Array, ""]:
-    """Just enough buckets for the sets that a decoding left, or twice as many after every second failure."""
-    peaks = found.peaks
-    noise = peaks.noise**2 * peaks.size.astype(jnp.float32)
-    buckets = TUNING.buckets_per_set * found.residual.spread**2 + TUNING.buckets_per_noise * noise
-    size = jnp.int32(1) << jnp.clip(jnp.round(jnp.log2(buckets / found.last_reading.typical**2)), 5, 30).astype("i4")
-    return jnp.where(memory.decoded, jnp.minimum(size, peaks.size), peaks.size << (1 - failures % 2))

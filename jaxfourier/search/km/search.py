@@ -202,9 +202,17 @@ class Search(Learner):
         goal, answers, state = state.goal, state.gathered.answers, _with_new_key(state)
         seed = scramble(jax.random.key_data(state.key)[0])
         model, residual = refine(seed, answers, goal.n, state.model, jnp.maximum(goal.theta / 256, 1e-6))
-        peaks, full = self._find_peaks(state, model), answers.count == self._answers_kept(self.largest_coset)
-        spending = budget.spent, self._left(state, budget)
-        found = policy.Findings(model, residual, state.residual, peaks, state.reading, full, *spending)
+        peaks = self._find_peaks(state, model)
+        found = policy.Findings(
+            model=model,
+            residual=residual,
+            residual_before=state.residual,
+            peaks=peaks,
+            last_reading=state.reading,
+            full=answers.count == self._answers_kept(self.largest_coset),
+            spent=budget.spent,
+            left=self._left(state, budget),
+        )
         hinted = self.degree is not None and self.decoder.code is not None
         memory, reading, verdict = policy.decide(goal, found, state.memory, self.decoder, hinted, self.largest_coset)
         status = jnp.where(state.steps < _MOST_STEPS, RUNNING, np.int32(Status.STEP_LIMIT))
