@@ -6,8 +6,8 @@ from typing import Any
 from jaxfourier.cli import report
 from jaxfourier.cli.certifying import Draft
 from jaxfourier.cli.output import File, Output, writing
-from jaxfourier.cli.progress import counting
 from jaxfourier.cli.sources import Source
+from jaxfourier.core.progress import display
 from jaxfourier.io.notices import as_text
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.inputs import check_p, inputs_in_words
@@ -28,11 +28,11 @@ def show_all(
     """What is finished is shown even if the rest is stopped. The files are written only if nothing is missing."""
     results: list[dict[str, Any]] = []
     try:
-        with counting(len(sources), "outputs") as advance:
+        with display("outputs,", total=len(sources)) as bar:
             for source in sources:
                 fields = {name: value for name, value in work(source).fields.items() if name not in ("n", "names")}
                 results.append({"index": source.function.index, "name": source.function.name} | fields)
-                advance()
+                bar.advance()
     except (KeyboardInterrupt, ValueError):
         _show(out, sources, results, delta)
         raise

@@ -13,6 +13,7 @@ from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import LARGEST_DENSE_N, check_budget, check_key, check_searchable, check_untraced
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.precision import check_scale, float32_step, say_if_coarse
+from jaxfourier.core.progress import long_work
 from jaxfourier.core.sizes import power_above
 from jaxfourier.core.watching import watcher
 from jaxfourier.fourier.attributions import Terms
@@ -26,7 +27,6 @@ from jaxfourier.regression.cube import transform
 from jaxfourier.regression.design import distinct_rows
 from jaxfourier.regression.ends import pin_ends
 from jaxfourier.regression.measurements import FEWEST_POINTS, Measurements, resolution_of
-from jaxfourier.regression.progress import progress
 from jaxfourier.regression.regress import Analysis, unfinished
 from jaxfourier.regression.result import Regression, Summary
 from jaxfourier.tables.coding.frames import Inputs
@@ -143,7 +143,7 @@ def _ask(
         inputs = Inputs.of_signs(bits := bits_at(0, len(y)), oracle.names)
         return of_booleans(unfinished(inputs, glance(bits, y, inputs.coding.owners), asker.queries), oracle.boolean)
 
-    with progress() as show:
+    with long_work() as show:
         for at in range(0, count, step):
             show(f"asked {at:,} of {count:,} points")
             points = Points.from_array(bits_at(at, min(at + step, count)))

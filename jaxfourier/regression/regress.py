@@ -12,6 +12,7 @@ from jaxtyping import Array
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import check_integer
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.progress import long_work
 from jaxfourier.core.watching import watcher
 from jaxfourier.fourier.attributions import Terms
 from jaxfourier.fourier.polynomial import Polynomial
@@ -20,7 +21,6 @@ from jaxfourier.regression.arguments import check_inputs, check_on_host, check_v
 from jaxfourier.regression.design import Design, uncentred
 from jaxfourier.regression.markers import without_markers
 from jaxfourier.regression.measurements import Measurements, centres_of
-from jaxfourier.regression.progress import progress
 from jaxfourier.regression.reach import Reach
 from jaxfourier.regression.result import Regression, Summary
 from jaxfourier.tables.coding.columns import SIGNS
@@ -107,7 +107,7 @@ class Analysis:
             show(f"fit {done + 1} of {total}")
 
         keep(lambda: glance(data.bits, data.values, owners, options.get("degree")))
-        with progress() as show, _one_thread():
+        with long_work() as show, _one_thread():
             selection = select(rng, data, owners, report=report, keep=keep, **options)
         keep(lambda: selection.terms)
         return Analysis(inputs, data, selection)

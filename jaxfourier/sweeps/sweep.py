@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 
 from jaxfourier.core.checks import check_integer
+from jaxfourier.core.progress import display
 from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.sweeps import hosts
 from jaxfourier.sweeps.grid import AGNOSTIC, Plans, Target, make_grid
 from jaxfourier.sweeps.groups import make_groups
-from jaxfourier.sweeps.progress import run_counter
 from jaxfourier.sweeps.recorder import Recorder
 from jaxfourier.sweeps.results import Sweep, blank_rows
 from jaxfourier.sweeps.store import open_store
@@ -84,8 +84,8 @@ def sweep(
                 rows, missing = store.rows, store.missing
             rows, missing = cluster.from_leader((rows, missing))
         left = int(missing.sum())
-        count = stack.enter_context(run_counter(grid.size - left, grid.size))
-        recorder = stack.enter_context(closing(Recorder(rows, left, store, cluster, count)))
+        bar = stack.enter_context(display("runs,", total=grid.size, done=grid.size - left, wanted=hosts.is_leader()))
+        recorder = stack.enter_context(closing(Recorder(rows, left, store, cluster, bar.advance)))
         run_groups(make_groups(grid, missing), cluster, lanes, recorder)
         while recorder.left:
             time.sleep(_POLLING)

@@ -82,14 +82,15 @@ def test_probabilities_are_expanded_from_their_log_odds_with_no_long_search(monk
 
 
 def test_long_work_shows_progress_on_a_terminal_only(monkeypatch, capsys):
-    monkeypatch.setattr("jaxfourier.regression.progress._PATIENCE", 0)
+    monkeypatch.setattr("jaxfourier.core.progress._PATIENCE", 0)
+    monkeypatch.setenv("TERM", "xterm")
     f, _ = recorded(lambda x: x[:, 0], 8)
     jf.approximate(KEY, f, max_queries=30)
     assert capsys.readouterr().err == ""
     monkeypatch.setattr("sys.stderr.isatty", lambda: True)
     jf.approximate(KEY, f, max_queries=30)
     shown = capsys.readouterr().err
-    assert "of 30 points" in shown and "fit 6 of 6" in shown and shown.endswith("\r")
+    assert "of 30 points" in shown and "fit 6 of 6" in shown and shown.endswith("\x1b[2K")  # which wipes the line
 
 
 @pytest.mark.parametrize("budget", [100, 256])
