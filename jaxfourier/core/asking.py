@@ -57,7 +57,7 @@ def answer(
     def label_part(part: Array) -> Array:
         start = part * grain
         words = jax.lax.dynamic_slice(points.words, (jnp.int32(0), start // WORD), (oracle.n, -(-grain // WORD)))
-        some = replace(points, words=words >> (start % WORD).astype(jnp.uint32), count=grain)
+        some = replace(points, words=words >> (start % WORD).astype(jnp.uint32) if grain < WORD else words, count=grain)
         return oracle.label(some, jax.random.fold_in(key, part) if oracle.random else None)
 
     def ask_part(part: Array, labels: Array) -> Array:

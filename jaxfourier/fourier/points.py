@@ -13,7 +13,7 @@ from jaxtyping import Array, Bool, Float, Int32, UInt32
 from jaxfourier import kernels
 from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.fourier.sets import Sets
-from jaxfourier.kernels.bits import pack, signs, unpack, words_for
+from jaxfourier.kernels.bits import WORD, pack, signs, unpack, words_for
 
 
 @pytree
@@ -35,7 +35,10 @@ class Points:
 
     @jax.jit
     def bits(self) -> Bool[Array, "count n"]:
-        return unpack(self.words, self.count).T
+        # Turning the words, and not the bits, moves a 32nd as much.
+        words = jax.lax.optimization_barrier(self.words.T)[:, None]
+        bits = words >> np.arange(WORD, dtype=np.uint32)[:, None] & 1 == 1
+        return bits.reshape(WORD * len(words), len(self.words))[: self.count]
 
     @jax.jit
     def signs(self) -> Float[Array, "count n"]:

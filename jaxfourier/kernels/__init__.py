@@ -29,4 +29,4 @@ evaluate = Kernel(plain.evaluate, lambda sets, live, rows, _: _floats(rows.shape
 correlate = Kernel(plain.correlate, lambda sets, *_: _floats(sets.shape[0]))
 project = Kernel(plain.project, lambda c, _: _floats(*c.shape))
 simulate = Kernel(plain.simulate, lambda *arrays, **_: Result(arrays[2].shape[1:], jnp.uint32), attributes=("wires",))
-leaves_reached = Kernel(plain.leaves_reached, lambda *_, count: Result((count,), jnp.int32))
+tree_values = Kernel(plain.tree_values, lambda *_, count: _floats(count))

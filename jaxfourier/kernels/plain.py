@@ -130,8 +130,8 @@ def correlate(sets: Sets, live: Count, rows: Rows, values: Float[Array, " points
     return jnp.where(jnp.arange(len(sets)) < live, sums, 0)
 
 
-def leaves_reached(variable: Array, first_child: Array, rows: Rows, count: int) -> Int32[Array, " count"]:
-    """For each of `count` points, its leaf of a tree. A leaf's variable is negative, and a 1 takes the next child."""
+def tree_values(variable: Array, first_child: Array, value: Array, rows: Rows, count: int) -> Float[Array, " count"]:
+    """A tree at each of `count` points. A leaf's variable is negative, and a 1 takes the next child."""
     point = jax.lax.iota(jnp.int32, count)
 
     def descend(node: Array) -> Array:
@@ -139,7 +139,8 @@ def leaves_reached(variable: Array, first_child: Array, rows: Rows, count: int) 
         bit = rows[jnp.maximum(read, 0), point >> 5] >> (point & (WORD - 1)).astype(jnp.uint32) & 1
         return jnp.where(read < 0, node, first_child[node] + bit.astype(jnp.int32))
 
-    return jax.lax.while_loop(lambda node: variable[node].max(initial=-1) >= 0, descend, jnp.zeros(count, jnp.int32))
+    root = jnp.zeros(count, jnp.int32)
+    return value[jax.lax.while_loop(lambda node: variable[node].max(initial=-1) >= 0, descend, root)]
 
 
 def simulate(

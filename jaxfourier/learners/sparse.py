@@ -184,6 +184,6 @@ class Sparse(Method):
 
     phases: ClassVar = {
         "fit": Phase(_fit, _pool_points, _add_to_pool, "answers", repeats=True, in_place=True),
-        "decode": Phase(_decode, _moved_points, _add_moves, "answers"),
+        "decode": Phase(_decode, _moved_points, _add_moves, "answers", in_place=True),
         **Method.ending,
     }

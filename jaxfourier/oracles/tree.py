@@ -55,7 +55,7 @@ class DecisionTree(Oracle):
 
     @jax.jit
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
-        return self.value[kernels.leaves_reached(self.variable, self.first_child, points.words, count=points.count)]
+        return kernels.tree_values(self.variable, self.first_child, self.value, points.words, count=points.count)
 
     def __repr__(self) -> str:
         return f"DecisionTree(n={self.n}, leaves={self.leaves})"
@@ -164,19 +164,20 @@ def _grow(key: Array, n: int, leaves: int) -> DecisionTree:
     nodes = 2 * leaves - 1
     shape_key, value_key = jax.random.split(key)
 
-    def split(index: Array, state: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+    def split(state: tuple[Array, ...], index: Array) -> tuple[tuple[Array, ...], None]:
         variable, first_child, unused = state
         child = 2 * index + 1
         luck = jax.random.uniform(jax.random.fold_in(shape_key, index), (nodes + n,), jnp.float32)
         can_split = (variable == LEAF) & (jnp.arange(nodes, dtype=jnp.int32) < child) & unused.any(1)
         node = jnp.argmax(jnp.where(can_split, luck[:nodes], -1))
         read = jnp.argmax(jnp.where(unused[node], luck[nodes:], -1)).astype(jnp.int32)
-        unused = unused.at[child + jnp.arange(2, dtype=jnp.int32)].set(unused[node].at[read].set(False))
-        return variable.at[node].set(read), first_child.at[node].set(child), unused
+        unused = unused.at[child + jnp.arange(2, dtype=jnp.int32)].set(unused[node] & (jnp.arange(n) != read))
+        is_split = jnp.arange(nodes) == node
+        return (jnp.where(is_split, read, variable), jnp.where(is_split, child, first_child), unused), None
 
     start = jnp.full(nodes, LEAF, jnp.int32), jnp.zeros(nodes, jnp.int32), jnp.ones((nodes, n), bool)
     splits = jnp.arange(leaves - 1, dtype=jnp.int32)
-    (variable, first_child, _), _ = jax.lax.scan(lambda state, index: (split(index, state), None), start, splits)
+    (variable, first_child, _), _ = jax.lax.scan(split, start, splits)
     node = jnp.arange(nodes)  # siblings are 2k - 1 and 2k: they share a coin and differ in parity
     coins = jax.random.bits(value_key, (leaves,), jnp.uint32) & 1 == 1
     return DecisionTree(variable, first_child, signs(coins[(node + 1) // 2] ^ (node % 2 == 1)), n)

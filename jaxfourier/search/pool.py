@@ -19,7 +19,7 @@ from jaxfourier import kernels
 from jaxfourier.core.learner import Batch
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.tuning import TUNING
-from jaxfourier.fourier.cosets import bucket, hash_sets, points_at, sign
+from jaxfourier.fourier.cosets import bucket, coset_words, hash_sets, sign
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.sets import Sets
 from jaxfourier.kernels import COSETS, Kernel
@@ -45,8 +45,7 @@ class Pool:
 
     def next_points(self, count: int, grain: int) -> Points:
         """The cosets take turns, with `grain` points each."""
-        turn, word = np.divmod(np.arange(count // WORD, dtype=np.int32), grain // WORD)
-        return points_at(self.cosets[:, turn % COSETS], self.size + (turn // COSETS * grain + word * WORD))
+        return Points(coset_words(self.cosets, self.size, words=count // WORD, turn_words=grain // WORD), count)
 
     def add(self, batch: Batch, grain: int) -> "Pool":
         """A batch is whole rounds, which are written where they lie: under `vmap`, too, nothing else is copied."""

@@ -26,7 +26,7 @@ _UNKNOWN_MEMORY = 2 << 30  # bytes, for a CPU's thread, and for a device that do
 # A step's working space: a fixed part for scoring guesses, and a multiple of the state. See the H100 model.
 _WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
 _LADDER = 4  # between the sizes of stores, each of which is compiled apart
-_ASKING_FIRST = 4  # a step costs about so many batches, and lanes that have asked can join the next one
+_ASKING_FIRST = 2  # lanes that have asked can join the next step. With 1 or 4, a sweep takes 6% more launches
 _begin = jax.jit(begin, static_argnums=0)  # only for its shapes, which it remembers
 Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
 
@@ -100,18 +100,18 @@ class Scheduler:
         yield from self._run_the_moved()
 
     def _drive(self, lanes: Lanes, claim: Claim | None) -> Iterator[Finished | None]:
-        group, shape = self._group, lanes.shape
+        group, shape, unstarted = self._group, lanes.shape, len(self._group.runs)
         while choice := lanes.choose(may_start=claim is not None):
             (work, chosen), finished = choice, None
             if work == START:
                 assert claim
-                if len(runs := claim(len(chosen))):
-                    chosen = chosen[: len(runs)]
+                runs = claim(len(chosen))
+                chosen, unstarted = chosen[: len(runs)], unstarted - len(runs)
+                if len(runs):
                     lanes.runs[chosen] = runs
-                    lanes.advance(
-                        Piece(segments.start, shape, (group.digest,)), chosen, group.target, group.starts(runs)
-                    )
-                else:
+                    piece = Piece(segments.start, shape, (group.digest,))
+                    lanes.advance(piece, chosen, group.target, group.starts(runs))
+                if not len(runs) or not unstarted:
                     claim = None
             elif work == FINISH:
                 finished = self._finish(lanes, chosen)

@@ -8,7 +8,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-_SMALL = 128  # elements. A larger leaf has an array to itself, which kernels read where it lies
+_SMALL = 16  # elements. A larger leaf has an array to itself, which kernels read where it lies
 Row = dict[str, Array]
 
 

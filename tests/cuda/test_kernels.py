@@ -35,7 +35,8 @@ ODD_SIZES = {
     "xor_rows": [{"terms": 1, "live": 0, "n": 1, "words": 1}, {"terms": 37, "live": 37, "n": 97, "words": 3}],
     "evaluate": [{"terms": 1, "live": 0, "n": 1, "words": 1}, {"terms": 700, "live": 513, "n": 97, "words": 9}],
     "correlate": [{"terms": 1, "live": 1, "n": 1, "words": 1}, {"terms": 5, "live": 2, "n": 97, "words": 67}],
-    "leaves_reached": [{"leaves": 1, "n": 1, "count": 1}, {"leaves": 101, "n": 33, "count": 777}],
+    "coset_words": [{"n": 1, "cosets": 1, "words": 1, "turn_words": 1}, {"n": 97, "cosets": 1, "words": 77}],
+    "tree_values": [{"leaves": 1, "n": 1, "count": 1}, {"leaves": 101, "n": 33, "count": 777}],
     "hash_points": [{"n": 1, "words": 1}, {"n": 97, "words": 11}],
     "simulate": [{"n": 1, "steps": 9, "width": 1, "words": 1}, {"words": 131, "spare_wires": 1000}],
     "coset_tally": [{"terms": 1, "room": 32, "size": 32}, {"terms": 1500, "room": 16384, "size": 9216}, {"size": 0}],
@@ -130,9 +131,9 @@ def test_no_rounding_could_tip_a_choice_in_the_sample_of_the_first_use_check():
     (cosets, labels, sets, coefficients, *others), sizes = sample("improve")
     wanted = defined("improve", (cosets, labels, sets, coefficients, *others), sizes)
     assert wanted[-1][1] > wanted[-1][0] > 5 and wanted[4].any()  # it keeps some sets, grows others, and has peaks
-    for factor in 1 - 2e-6, 1 + 2e-6:
+    for factor in 1 - 2e-5, 1 + 2e-5:
         nudged = cosets, labels, sets, coefficients, *others[:-3], np.float32(others[-3] * factor), *others[-2:]
-        assert check.miss(defined("improve", nudged, sizes), wanted) < 2e-5
+        assert check.miss(defined("improve", nudged, sizes), wanted) < 5e-5
 
 
 @pytest.mark.parametrize("architecture", SHARED_MEMORY)

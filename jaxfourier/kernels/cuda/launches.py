@@ -92,7 +92,11 @@ def correlate(card: Card, sets: Any, *_: Any) -> Launch:
     return Launch(blocks=_blocks(sets.shape[0], 1), tile=_THREADS)
 
 
-def leaves_reached(card: Card, *_: Any, count: int) -> Launch:
+def coset_words(card: Card, cosets: Any, _: Any, words: int, turn_words: int) -> Launch:
+    return Launch(blocks=_blocks(cosets.shape[0] * words, _TILE), constants=(turn_words,))
+
+
+def tree_values(card: Card, *_: Any, count: int) -> Launch:
     return Launch(blocks=_blocks(count, _THREADS))
 
 
@@ -158,7 +162,8 @@ LAUNCHES: dict[str, Callable[..., Launch]] = {
         xor_rows,
         evaluate,
         correlate,
-        leaves_reached,
+        coset_words,
+        tree_values,
         hash_points,
         simulate,
         coset_tally,

@@ -58,10 +58,14 @@ def correlate(rng: Rng, terms: int = 10, live: int = 9, n: int = 50, words: int 
     return (*xor_rows(rng, terms, live, n, words)[0], _floats(rng, WORD * words)), {}
 
 
-def leaves_reached(rng: Rng, leaves: int = 16, n: int = 50, count: int = 1000) -> Sample:
+def coset_words(rng: Rng, n: int = 50, cosets: int = COSETS, words: int = 32, turn_words: int = 4) -> Sample:
+    return (_words(rng, n, cosets), np.int32(WORD * rng.integers(1 << 20))), {"words": words, "turn_words": turn_words}
+
+
+def tree_values(rng: Rng, leaves: int = 16, n: int = 50, count: int = 1000) -> Sample:
     nodes = np.arange(2 * leaves - 1, dtype=np.int32)
     variable = np.where(nodes < leaves - 1, rng.integers(n, size=len(nodes), dtype=np.int32), -1)
-    return (variable, 2 * nodes + 1, _words(rng, n, words_for(count))), {"count": count}
+    return (variable, 2 * nodes + 1, _floats(rng, len(nodes)), _words(rng, n, words_for(count))), {"count": count}
 
 
 def hash_points(rng: Rng, n: int = 50, words: int = 20) -> Sample:
@@ -93,7 +97,7 @@ def improve(
     n: int = 30,
     room: int = 2048,
     size: int = 1536,
-    t: float = 1.5,
+    t: float = 1.75,
     width: float = 0.5,
     flips: float = 0.1,
 ) -> Sample:
@@ -136,7 +140,8 @@ SAMPLES: dict[str, Callable[..., Sample]] = {
         xor_rows,
         evaluate,
         correlate,
-        leaves_reached,
+        coset_words,
+        tree_values,
         hash_points,
         simulate,
         coset_tally,
