@@ -11,6 +11,7 @@ from jaxtyping import Array
 
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.checks import check_integer
+from jaxfourier.core.cores import one_blas_thread
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.progress import long_work
 from jaxfourier.core.watching import watcher
@@ -107,7 +108,7 @@ class Analysis:
             show(f"fit {done + 1} of {total}")
 
         keep(lambda: glance(data.bits, data.values, owners, options.get("degree")))
-        with long_work() as show, _one_thread():
+        with long_work() as show, one_blas_thread():
             selection = select(rng, data, owners, report=report, keep=keep, **options)
         keep(lambda: selection.terms)
         return Analysis(inputs, data, selection)
@@ -122,7 +123,7 @@ class Analysis:
         return uncentred(self.selection.terms, -self.centres)
 
     def errors(self, terms: Terms, centres: np.ndarray) -> Terms:
-        with _one_thread():
+        with one_blas_thread():
             return inference.standard_errors(self.data, terms, centres, self.selection.miss)
 
     def result(self) -> Regression:
@@ -148,10 +149,3 @@ def unfinished(inputs: Inputs, terms: Terms, queries: int) -> Regression:
     """The result of work that was stopped, which has no score and no statistics."""
     polynomial = Polynomial.from_dict(len(inputs.coding.owners), terms, names=inputs.names)
     return Regression(polynomial, jnp.asarray(np.array(np.nan)), QueryCount.of(queries), inputs.coding)
-
-
-def _one_thread() -> Any:
-    """The work is many small products, on which BLAS's threads mostly wait for each other."""
-    from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
-
-    return threadpool_limits(1, "blas")

@@ -1,7 +1,6 @@
 """Queries from the host, where the tree functions do their work."""
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
@@ -15,6 +14,7 @@ from jaxfourier.oracles.inputs import Chances, chances_of, draw_words
 
 USUAL_BATCH, _LARGEST_BATCH = 1024, 8192
 _FEWEST_BATCHES = 128  # in a budget, so that little of it goes to filling up batches
+_BATCHES_IN_A_CALL = 8  # of a compiled oracle, for which a call costs more than a batch
 _BITS_IN_FLIGHT = 1 << 24
 _BITS_KEPT = 1 << 24
 
@@ -58,16 +58,19 @@ class Sampler(Asker):
 
     def label(self, words: np.ndarray) -> np.ndarray:
         """The values at whole batches of points, packed as [variables, words]."""
-        batches = np.hsplit(words, words.shape[1] // words_for(self.batch))
-        assert len(batches) * self.batch <= self.left
-        return np.concatenate([self._label(batch) for batch in batches])
+        assert words.shape[1] // words_for(self.batch) * self.batch <= self.left
+        step = words_for(self.batch) * (_BATCHES_IN_A_CALL if self.oracle.traceable else 1)
+        return np.concatenate([self._label(words[:, at : at + step]) for at in range(0, words.shape[1], step)])
 
     def _label(self, words: np.ndarray) -> np.ndarray:
-        # A small table is asked point by point, so that all sizes share one program.
-        size, grain = (USUAL_BATCH, 1) if self.budget == self.batch < USUAL_BATCH else (self.batch, self.batch)
+        count = words.shape[1] // words_for(self.batch) * self.batch
+        if self.budget == self.batch < USUAL_BATCH:  # a small table goes point by point, so all sizes share a program
+            size, grain = USUAL_BATCH, 1
+        else:
+            size, grain = self.batch * (_BATCHES_IN_A_CALL if self.oracle.traceable else 1), self.batch
         points = np.zeros((self.oracle.n, words_for(size)), np.uint32)
         points[self.variables, : words.shape[1]] = words
-        labels = np.asarray(self.ask(Points(jnp.asarray(points), size), self.batch, grain))[: self.batch]
+        labels = np.asarray(self.ask(Points(points, size), count, grain))[:count]  # type: ignore[arg-type]
         if self.batch >= WORD and self.queries * max(self.k, 256) <= _BITS_KEPT:
             self.first_answers.append((words.copy(), pack(labels < 0)))
         return labels

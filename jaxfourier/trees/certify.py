@@ -12,6 +12,7 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_budget, check_fraction, check_key
+from jaxfourier.core.cores import one_blas_thread
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.learners.plans import DEFAULT_DELTA
 from jaxfourier.oracles.base import Oracle
@@ -92,7 +93,8 @@ def sampled_bound(sampler: Sampler, t: int, delta: float) -> float:
         return 0.0
     if t == 1 or (sampler.k <= _MOST_IN_ONE_TABLE and is_quick(sampler.k, t)):
         return bound_by_one_table(sampler, t, delta)
-    return bound_after_pilot(sampler, t, delta)
+    with one_blas_thread():
+        return bound_after_pilot(sampler, t, delta)
 
 
 def bound_by_one_table(sampler: Sampler, t: int, delta: float) -> float:

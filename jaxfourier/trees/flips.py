@@ -1,4 +1,4 @@
-"""Which variables matter under biased inputs, where a polynomial that was learned on the uniform cube is no guide."""
+"""Which variables matter, from flipping each. Under biased inputs, a polynomial of the uniform cube is no guide."""
 
 import numpy as np
 
@@ -19,8 +19,8 @@ class Flips:
     """
 
     def __init__(self, sampler: Sampler, queries: int, finalists: int) -> None:
-        assert sampler.p is not None
-        self._redrawn = 2 * sampler.p * (1 - sampler.p)  # the chance that drawing a variable anew flips it
+        p = np.full(sampler.k, 0.5) if sampler.p is None else sampler.p
+        self._redrawn = 2 * p * (1 - p)  # the chance that drawing a variable anew flips it
         self._rounds: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []  # variables, points, and changes
         end = sampler.queries + min(queries, sampler.left) // sampler.batch * sampler.batch
         running = np.arange(sampler.k)

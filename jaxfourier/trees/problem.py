@@ -101,7 +101,7 @@ class Problem:
         """The error of each of its trees, from the table. They must ask only `variables`."""
         plus, minus = self.weights().astype(float)
         answers = frontier.says_minus(every_point(self.k), self.variables)
-        mistakes = [plus @ says + minus @ ~says for says in (unpack(words, len(plus)) for words in answers)]
+        mistakes = [np.sum(np.where(unpack(says, len(plus)), plus, minus)) for says in answers]
         return np.array(mistakes) / (plus + minus).sum()
 
 

@@ -28,7 +28,7 @@ def halves(cube: Cube, variable: int) -> tuple[Cube, Cube]:
 
 
 def ones(words: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(words).sum(-1, dtype=np.int64)
+    return np.bitwise_count(words).sum(-1, dtype=np.uint32).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,10 @@ class Sample:
 
     def table(self, cube: Cube, variables: np.ndarray) -> np.ndarray:
         """The cube's counts of +1 and of -1 at each value of a few variables, as [2, 2**k]."""
-        index = np.zeros(self.size, np.int32)
-        for place, row in enumerate([*self.words[variables], self.minus]):
-            index |= unpack(row).astype(np.int32) << place
+        index = np.zeros(self.size, np.min_scalar_type((2 << len(variables)) - 1))
+        for row in self.minus, *self.words[variables[::-1]]:
+            index += index
+            index |= unpack(row)
         inside = unpack(self._inside(cube))
         return np.bincount(index[inside], minlength=2 << len(variables)).reshape(2, -1)
 

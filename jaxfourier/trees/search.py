@@ -41,6 +41,7 @@ _FEWEST_LEAVES = 16  # a smaller tree needs as many points: with fewer, one weak
 _MOST_POINTS, _MOST_BITS = 1 << 22, 1 << 32
 _WORTHWHILE = 0.005  # times eps: what a round of the search must gain
 _FLIPS_PER_VARIABLE = 1024  # queries, which show an influence of a tenth through noise
+_FLIPS_AT_A_GLANCE, _GLANCE_PARTS = 256, 8  # for each variable; taken if at most one part in so many of the sample
 
 
 @dataclass
@@ -90,10 +91,8 @@ class Search:
             refiner = self._begin(sampler, Sample.draw(sampler, self._points))
         else:
             refiner = self._begin(sampler, Sample(every_point(problem.k), pack(problem.table < 0)))
-        if problem.is_biased:
-            refiner.follow(self._flips_of(sampler, self._flips))
-        else:
-            refiner.follow(Guide(spectrum(from_table(problem.table)), problem.k))
+        if self._needs_guide(refiner):
+            refiner.follow(self._flips_of(sampler, self._flips) if problem.is_biased else _exact_guide(problem.table))
         finished = refiner.run(_WORTHWHILE * self.eps * refiner.splits.sample.size)
         trees = refiner.splits.trees()
         errors = problem.exact_errors(Frontier.of(trees, problem.variables, problem.t))
@@ -112,11 +111,7 @@ class Search:
         watcher().on_step("searching for a tree")
         refiner = self._begin(sampler, Sample.draw(sampler, min(points, (budget or 4 * points) // 4)))
 
-        is_easy = refiner.splits.mistakes()[-1] <= _NEAR_ENOUGH * eps * sampler.queries
-        needs_guide = problem.t > 2 and problem.k > variables_at_root(problem.t) and not is_easy
-        guide, spent, guide_status = None, 0, Status.BUDGET_SPENT if needs_guide else Status.CONVERGED
-        if needs_guide and (budget is None or budget // 2 >= _LEAST_FOR_GUIDE):
-            guide, spent, guide_status = self._guide(budget and budget // 2)
+        guide, spent, guide_status = self._guide(refiner, budget and budget // 2)
         sampler.budget = plenty if budget is None else min(plenty, budget - spent)
 
         left, batch = sampler.left + sampler.queries, sampler.batch
@@ -133,7 +128,7 @@ class Search:
         trees = _pruned(splits, Sample.draw(sampler, min(math.ceil(points / 2), sampler.left - measuring)))
         frontier, measured = measure_all(sampler, Frontier.of(trees, problem.variables, problem.t), measuring, delta)
 
-        if (needs_guide and not guide) or splits.sample.size < points:
+        if (guide_status == Status.BUDGET_SPENT and not guide) or splits.sample.size < points:
             status = Status.BUDGET_SPENT
         elif points < self._wanted:
             status = Status.CAPACITY_FULL
@@ -159,17 +154,40 @@ class Search:
         self.sampler, self.refiner = sampler, Refiner(CandidateSplits(sample, self.problem.t))
         return self.refiner
 
-    def _guide(self, budget: int | None) -> tuple[Guide | Flips, int, Status]:
-        """A guide, the queries that it took, and whether it had as many as it wanted."""
-        problem = self.problem
+    def _needs_guide(self, refiner: Refiner) -> bool:
+        """Not where the search is exact on its sample, or comes so near to no error that no tree is much better."""
+        problem, splits = self.problem, refiner.splits
+        if problem.t <= 2 or problem.k <= variables_at_root(problem.t):
+            return False
+        return splits.mistakes()[-1] > _NEAR_ENOUGH * self.eps * splits.sample.size
+
+    def _guide(self, refiner: Refiner, budget: int | None) -> tuple[Guide | Flips | None, int, Status]:
+        """A guide if one is needed, the queries that it took, and whether it had as many as it wanted."""
+        problem, spent = self.problem, 0
+        if not self._needs_guide(refiner):
+            return None, 0, Status.CONVERGED
+        if budget is not None and budget < _LEAST_FOR_GUIDE:
+            return None, 0, Status.BUDGET_SPENT
         if problem.is_biased:
             queries = min(self._flips, budget or self._flips)
-            sampler = problem.sampler(jax.random.fold_in(self.key, STREAM + 2), queries)
-            flips = self._flips_of(sampler, queries)
-            return flips, sampler.queries, Status.CONVERGED if queries == self._flips else Status.BUDGET_SPENT
+            return *self._asked_flips(queries), Status.CONVERGED if queries == self._flips else Status.BUDGET_SPENT
+        # Among few variables a glance often finds a tree that is near enough, and spares compiling a learner.
+        glance = _FLIPS_AT_A_GLANCE * problem.k
+        if glance <= min(self._points, budget or self._points) // _GLANCE_PARTS:
+            flips, spent = self._asked_flips(glance)
+            refiner.follow(flips)
+            if not self._needs_guide(refiner):
+                return flips, spent, Status.CONVERGED
         eps = self.eps * math.sqrt(self._wanted / self._points)  # it need be no finer than the sample
-        fit = (self.learn or functools.partial(learn_guide, self.key, problem.oracle, problem.t, eps))(budget)
-        return Guide(fit.polynomial, problem.k), int(fit.queries), Status(int(fit.status))
+        learn = self.learn or functools.partial(learn_guide, self.key, problem.oracle, problem.t, eps)
+        fit = learn(budget and budget - spent)
+        return Guide(fit.polynomial, problem.k), spent + int(fit.queries), Status(int(fit.status))
+
+    def _asked_flips(self, queries: int) -> tuple[Flips, int]:
+        assert self.sampler
+        sampler = self.problem.sampler(jax.random.fold_in(self.key, STREAM + 2), queries)
+        sampler.batch = self.sampler.batch  # which is compiled already
+        return self._flips_of(sampler, queries), sampler.queries
 
     def _flips_of(self, sampler: Sampler, queries: int) -> Flips:
         """Its finalists are twice the variables that a tree can ask."""
@@ -178,6 +196,10 @@ class Search:
     def _result(self, frontier: Frontier, measured: Measured, queries: int, status: Status) -> TreeFit:
         tree = as_decision_tree(frontier.trees()[-1], self.problem.oracle)
         return replace(sampled_fit(tree, measured, queries, status, self.eps), p=self.problem.p, _frontier=frontier)
+
+
+def _exact_guide(table: np.ndarray) -> Guide:
+    return Guide(spectrum(from_table(table)), len(table).bit_length() - 1)
 
 
 def _pruned(splits: CandidateSplits, fresh: Sample) -> list[Nested]:

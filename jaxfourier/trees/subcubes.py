@@ -18,6 +18,7 @@ class BestTrees:
         self._k = weights.shape[1].bit_length() - 1
         self._leaves = leaves
         self._weights = weights.reshape((2,) * (1 + self._k)).T  # an axis for each variable, then the label's
+        self._margins = np.subtract(*weights, dtype=float).reshape((2,) * self._k).T
         self._layers = solve_layers(weights[..., None], leaves, _layers_kept(self._k, leaves))
         self._slack = 2 * rounding(self._k) * (weights.dtype.kind == "f")
         self._found: dict[tuple[int, int, int], Nested] = {}
@@ -34,23 +35,24 @@ class BestTrees:
 
     def _subtree(self, fixed: int, values: int, rank: int, cell: int, leaves: int) -> Nested:
         """`fixed` and `values` are bit masks over the variables. `rank` and `cell` find that subcube in its layer."""
-        if (fixed, values, leaves) not in self._found:
-            curve = self._layers[fixed.bit_count()][:leaves, rank, cell, 0].tolist()
-            needed = next(size for size, found in enumerate(curve, 1) if found <= curve[-1] * (1 + self._slack))
+        curve = self._layers[fixed.bit_count()][:leaves, rank, cell, 0].tolist()
+        needed = next(size for size, found in enumerate(curve, 1) if found <= curve[-1] * (1 + self._slack))
+        if (fixed, values, needed) not in self._found:
             if needed == 1:
-                plus, minus = self._inside(fixed, values).reshape(-1, 2).sum(0, float)
-                tree: Nested = 1 if plus >= minus else -1
+                tree: Nested = 1 if self._margins[self._inside(fixed, values)].sum() >= 0 else -1
             elif fixed.bit_count() + 1 < len(self._layers):
                 tree = self._split(fixed, values, rank, cell, needed)
             else:
                 tree = renamed(self._solved_again(fixed, values).tree(needed), np.array(self._free(fixed)))
-            self._found[fixed, values, leaves] = tree
-        return self._found[fixed, values, leaves]
+            self._found[fixed, values, needed] = tree
+        return self._found[fixed, values, needed]
 
     def _split(self, fixed: int, values: int, rank: int, cell: int, leaves: int) -> Nested:
         depth = fixed.bit_count()
         ranks, places = (table[rank] for table in children_of(self._k, depth))
-        cells = 2 * cell - (cell & (1 << places) - 1), 2 * cell - (cell & (1 << places) - 1) + (1 << places)
+        bits = 1 << places
+        on_plus = 2 * cell - cell % bits  # the cell's bits, with a 0 put in at the variable's place
+        cells = on_plus, on_plus + bits
         low, high = (self._layers[depth + 1][:, ranks, side, 0].astype(float) for side in cells)
         shares = np.arange(max(1, leaves - len(high)), min(leaves - 1, len(low)) + 1)
         totals = low[shares - 1] + high[leaves - shares - 1]
@@ -64,12 +66,12 @@ class BestTrees:
 
     def _solved_again(self, fixed: int, values: int) -> "BestTrees":
         if (fixed, values) not in self._deeper:
-            weights = self._inside(fixed, values).T.reshape(2, -1)
+            weights = self._weights[self._inside(fixed, values)].T.reshape(2, -1)
             self._deeper[fixed, values] = BestTrees(weights, self._leaves - fixed.bit_count())
         return self._deeper[fixed, values]
 
-    def _inside(self, fixed: int, values: int) -> np.ndarray:
-        return self._weights[tuple(values >> i & 1 if fixed >> i & 1 else slice(None) for i in range(self._k))]
+    def _inside(self, fixed: int, values: int) -> tuple[int | slice, ...]:
+        return tuple(values >> i & 1 if fixed >> i & 1 else slice(None) for i in range(self._k))
 
     def _free(self, fixed: int) -> list[int]:
         return [i for i in range(self._k) if not fixed >> i & 1]
