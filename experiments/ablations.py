@@ -28,7 +28,7 @@ _DEFAULT_PLAN = {
     "points_per_term": 0,
     "tries_per_peak": 0,
 }
-_KM = {"junta": 2, "detour_terms": 1, "every_pair_up_to": 0}
+_KM = {"every_pair_up_to": 0, "worthwhile_growth": 1 << 20}
 Case = Callable[[], tuple[float, int]]  # gives an error and the queries
 
 

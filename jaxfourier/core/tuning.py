@@ -47,6 +47,7 @@ class Tuning:
 
     # `km`'s model.
     stay_above: float = 4  # standard errors, which about one false set in 10,000 reaches
+    worthwhile_growth: int = 24  # growth goes on while it adds one term for this many, which saves time on large trees
     answers_per_term: int = 3  # with fewer, least squares explains anything
 
     # `km`'s uniform points.

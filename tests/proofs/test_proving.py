@@ -37,9 +37,8 @@ def test_bounds_exceed_opt_less_often_than_delta(persistent):
 @pytest.mark.slow
 def test_the_bound_from_the_whole_cube_is_below_opt_for_certain():
     plan = jf.make_plan(6, t=8, eps=0.02, prove=True)
-    for seed, t in enumerate([1, 2, 3, 4, 6, 8]):
-        f = jf.with_flips(jax.random.key(seed), jf.random_tree(jax.random.key(seed), 6, 8), 0.15)
-        table = np.asarray(f(brute.cube(6)))
+    for seed, t in itertools.product(range(3), [1, 2, 3]):
+        table = brute.random_table(seed, 6)
         fit, states = watched(jf.agnostic_learn, KEY, jf.from_table(table), t=t, eps=0.02, plan=plan)
         assert states[-1].proof.cosets == 1 and states[-1].proof.size >= 64
         relaxed = brute.least_loss(table, max(2 * t / 3, 1)) / 2

@@ -77,7 +77,7 @@ class _Round:
 
 
 def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, least: Array) -> tuple[Model, Residual]:
-    """Fit, prune and grow, until growth adds nothing that survives. Coefficients below `least` are not held."""
+    """Fit, prune and grow, until growth adds little that survives. Coefficients below `least` are not held."""
     count = jnp.maximum(answers.count, 1).astype(jnp.float32)
 
     def inflation(model: Model) -> Array:
@@ -89,7 +89,8 @@ def refine(seed: UInt32[Array, ""], answers: Answers, n: Array, model: Model, le
         fitted, residuals = answers.least_squares(p.sets, p.coefficients, last.model.live)
         error = jnp.linalg.norm(residuals) / count * inflation(last.model)
         kept = _prune(last.model, fitted, error, least)
-        growing = last.growing & (kept.live > last.terms) & (last.number < _MOST_ROUNDS - 2)
+        has_grown = kept.live > last.terms + last.terms // TUNING.worthwhile_growth
+        growing = last.growing & has_grown & (last.number < _MOST_ROUNDS - 2)
         salt = scramble(seed + last.number.astype(jnp.uint32))
         grown = only_if(growing, lambda model: _grow(salt, answers, n, residuals, model, least), kept)
         changed = (kept.live < last.model.live) | (grown.live > kept.live)
