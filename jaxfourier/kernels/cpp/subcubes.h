@@ -21,6 +21,7 @@ struct SubcubeStep {
 namespace subcubes {
 
 constexpr int kTotals = 2, kVectors = 2;
+constexpr int kStrip = 16;  // tiles that take each variable in turn, so that memory is read in few long streams
 
 // What is worked on at once: neighbouring subcubes and tables, in a few registers.
 template <typename T, int W>
@@ -29,6 +30,10 @@ struct Tile {
   using V = Vector<T, W * 4 / sizeof(T)>;
   V part[kVectors];
 
+  // Vector by vector: a copy of the whole goes in narrower pieces, which then stall the wide loads.
+  void read(const char* from) {
+    for (int i = 0; i < kVectors; ++i) part[i] = load<V>(from + i * sizeof(V));
+  }
   friend Tile operator+(Tile a, const Tile& b) {
     for (int i = 0; i < kVectors; ++i) a.part[i] += b.part[i];
     return a;
@@ -57,8 +62,8 @@ template <typename Tile>
 void halves(const char* from, i64 stride, i64 rows, i64 run, Tile* low, Tile* high) {
   if (run >= Tile::kBytes) {
     for (i64 row = 0; row < rows; ++row, from += stride) {
-      low[row] = load<Tile>(from);
-      high[row] = load<Tile>(from + run);
+      low[row].read(from);
+      high[row].read(from + run);
     }
   } else if (run == 1) unzip_rows<uint8_t>(from, stride, rows, low, high);
   else if (run == 2) unzip_rows<uint16_t>(from, stride, rows, low, high);
@@ -88,27 +93,32 @@ void solve_sets(const SubcubeStep& step, i64 first, i64 last) {
   using Tile = subcubes::Tile<T, W>;
   const i64 rows = kTotals + step.width, child_rows = kTotals + step.child_width, bytes = step.length * sizeof(T);
   // Aligned by hand, since the allocator is compiled for narrower vectors.
-  std::vector<char> scratch((rows + 2 * child_rows + 1) * Tile::kBytes);
-  Tile* own = reinterpret_cast<Tile*>(scratch.data() + (-reinterpret_cast<uintptr_t>(scratch.data()) % Tile::kBytes));
-  Tile *low = own + rows, *high = low + child_rows;
+  std::vector<char> scratch((kStrip * rows + 2 * child_rows + 1) * Tile::kBytes);
+  Tile* low = reinterpret_cast<Tile*>(scratch.data() + (-reinterpret_cast<uintptr_t>(scratch.data()) % Tile::kBytes));
+  Tile *high = low + child_rows, *strip = high + child_rows;
+  const i64 stride = step.children_sets * 2 * bytes;
   for (i64 set = first; set < last; ++set) {
-    for (i64 at = 0; at < bytes; at += Tile::kBytes) {
+    for (i64 start = 0; start < bytes; start += kStrip * Tile::kBytes) {
+      const i64 end = std::min<i64>(bytes, start + kStrip * Tile::kBytes);
       for (i64 i = 0; i < step.free; ++i) {
-        const i64 run = step.tables * i64(sizeof(T)) << step.places[set * step.free + i];
+        const i64 run = step.tables * i64(sizeof(T)) << step.places[set * step.free + i], skipped = i ? kTotals : 0;
         const char* child = static_cast<const char*>(step.children) + step.child_sets[set * step.free + i] * 2 * bytes;
-        const i64 stride = step.children_sets * 2 * bytes, skipped = i ? kTotals : 0;
-        const char* from = child + 2 * at - (at & (run - 1)) + skipped * stride;
-        halves(from, stride, child_rows - skipped, run, low + skipped, high + skipped);
-        if (i == 0) {
-          for (int label = 0; label < kTotals; ++label) own[label] = low[label] + high[label];
-          std::fill_n(own + kTotals, step.width, least(own[0], own[1]));
+        Tile* own = strip;
+        for (i64 at = start; at < end; at += Tile::kBytes, own += rows) {
+          const char* from = child + 2 * at - (at & (run - 1)) + skipped * stride;
+          halves(from, stride, child_rows - skipped, run, low + skipped, high + skipped);
+          if (i == 0) {
+            for (int label = 0; label < kTotals; ++label) own[label] = low[label] + high[label];
+            std::fill_n(own + kTotals, step.width, least(own[0], own[1]));
+          }
+          share_leaves(low + kTotals, high + kTotals, step.child_width, own + kTotals, step.width);
         }
-        share_leaves(low + kTotals, high + kTotals, step.child_width, own + kTotals, step.width);
       }
       for (i64 row = 0; row < rows; ++row) {
-        char* to = static_cast<char*>(step.parents) + (row * step.sets + set) * bytes + at;
-        if (bytes >= Tile::kBytes) store(to, own[row]);
-        else std::memcpy(to, own + row, bytes);
+        char* to = static_cast<char*>(step.parents) + (row * step.sets + set) * bytes;
+        const Tile* own = strip + row;
+        if (bytes < Tile::kBytes) std::memcpy(to, own, bytes);
+        for (i64 at = start; at + Tile::kBytes <= end; at += Tile::kBytes, own += rows) store(to + at, *own);
       }
     }
   }
