@@ -11,6 +11,7 @@ from jaxfourier.io.load import load_oracle, load_oracles, load_samples
 from jaxfourier.io.saved.models import save
 from jaxfourier.learners.agnostic import agnostic_learn
 from jaxfourier.learners.comparison import compare_to_dense
+from jaxfourier.learners.estimates import estimate_influences, estimate_stability
 from jaxfourier.learners.plans import Plan, make_plan, provable_plan, textbook_plan
 from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
@@ -45,6 +46,8 @@ __all__ = [
     "boost_confidence",
     "certify",
     "compare_to_dense",
+    "estimate_influences",
+    "estimate_stability",
     "fit_coefficients",
     "fit_tree",
     "from_jax",

@@ -53,6 +53,7 @@ def main() -> None:
         "scaling": learning.scaling(options.seeds),
         "dense-sweep": sweeps.dense_against_numpy(),
         "sparse-sweep": sweeps.sparse_against_loop(),
+        "own-learner": sweeps.own_learner(),
         "lanes": sweeps.lanes_against_alone(),
         "km": recovery.sparse_recovery(options.seeds),
         "qsft": recovery.qsft(options.seeds),

@@ -10,6 +10,8 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
 
 from experiments.benchmarks.h100 import compile_for_h100
@@ -34,11 +36,13 @@ class Ledger:
         self.programs: dict[tuple[Piece, int], Program] = {}
         self.memory = 0
 
-    def execute(self, piece: Piece, store: Any, chosen: np.ndarray, *others: Any) -> Any:
+    def execute(self, piece: Piece, written: Any, others: Any, chosen: np.ndarray, *given: Any) -> Any:
         name = _name(piece)
         if (piece, len(chosen)) not in self.programs:
             began = time.perf_counter()
-            compiled = compile_for_h100(functools.partial(segments.segment, piece), store, chosen, *others, donate=(0,))
+            compiled = compile_for_h100(
+                functools.partial(segments.segment, piece), written, others, chosen, *given, donate=(0,)
+            )
             self.compiling[name] += time.perf_counter() - began
             use = compiled.memory_analysis()
             self.memory = max(self.memory, use.argument_size_in_bytes + use.temp_size_in_bytes)
@@ -46,7 +50,9 @@ class Ledger:
         for source, cost in self.programs[piece, len(chosen)].costs():
             self.costs[name, source] += cost
         self.calls[name] += 1
-        return program(segments.one_by_one, donate=(1,))(piece, store, chosen, *others)
+        return program(segments.one_by_one, donate=(1,))(
+            piece, written | jax.tree.map(jnp.copy, others), chosen, *given
+        )
 
     def wait_for(self, lanes: Lanes, *arguments: Any) -> Any:
         self.costs["host", ""] += Cost(waits=1)
@@ -61,7 +67,7 @@ def _name(piece: Piece) -> str:
 
 def count_sweep(runs: int) -> Ledger:
     """`flips`, with all its runs in flight at once."""
-    unset = dict.fromkeys(["delta", "mode", "max_queries", "plan", "prove", "exact", "keep"])
+    unset = dict.fromkeys(["delta", "mode", "max_queries", "plan", "params", "prove", "exact", "keep"])
     grid = make_grid(noisy_tree(64, 16, 0.1), seeds=range(runs), t=16, eps=EPS, learner="agnostic", **unset)
     (group,), ledger, claims = make_groups(grid, np.ones(runs, bool)), Ledger(), iter(range(runs))
     methods = {"execute": ledger.execute, "wait_for": lambda *arguments: ledger.wait_for(*arguments)}

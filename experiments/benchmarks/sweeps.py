@@ -1,9 +1,11 @@
 """Sweeps beside the loops that one would write without them."""
 
 from collections.abc import Iterator
+from typing import Any
 from unittest.mock import patch
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 import jaxfourier as jf
@@ -86,3 +88,33 @@ def lanes_against_alone(runs: int = 64) -> Iterator[Row]:
             "times one alone": swept / alone,
             "met (1.25)": "not a CPU's way" if side_by_side else swept / alone <= 1.25,
         }
+
+
+def _low_degree(key: jax.Array, f: jf.Oracle, t: int, eps: float) -> Any:
+    x = jax.random.rademacher(key, (20_000, f.n))
+    return jf.low_degree_learn(x, f(x), degree=2)
+
+
+def own_learner(runs: int = 256) -> Iterator[Row]:
+    """The program by hand does the same job: it learns, and measures the error and the clean error on fresh points."""
+    target = noisy_tree(32, 16, 0.1)
+
+    @jax.jit
+    @jax.vmap
+    def by_hand(seed: jax.Array) -> jax.Array:
+        key = jax.random.key(seed)
+        f, x = target(key), jax.random.rademacher(jax.random.fold_in(key, 1), (1 << 14, 32))
+        guesses = _low_degree(key, f, 16, EPS).predict(x)
+        return jnp.stack([guesses != f(x), guesses != f.inner(x)]).mean(1)
+
+    def swept(count: int) -> float:
+        return warm_and_compile(lambda: jf.sweep(target, seeds=range(count), t=16, eps=EPS, learner=_low_degree), 3)[0]
+
+    ours, tenfold, theirs = swept(runs), swept(10 * runs), warm_and_compile(lambda: by_hand(np.arange(runs)), 3)[0]
+    yield {
+        "sweep, s": ours,
+        "jit(vmap), s": theirs,
+        "ratio": ours / theirs,
+        "ten times the runs, ratio": tenfold / ours,
+        "met (1.5, 10)": ours <= 1.5 * theirs and tenfold <= 10 * ours,
+    }

@@ -18,6 +18,7 @@ from jaxfourier.core.repeats import REPEATS, WAY_OUT, AnswersDiffer, across, dif
 from jaxfourier.core.watching import watcher
 
 ALL_GOOD = -1
+PASS_A_BOUND = "pass a bound on its absolute value"
 _PYTHON_BATCH = 1024  # points asked of a Python function before its answers are checked
 Bound = Array | np.floating | float | None  # on the size of a label. None allows only +1 and -1
 
@@ -156,7 +157,7 @@ class Asker:
 
     def _count(self, count: int) -> None:
         self.queries, self._calls = self.queries + count, self._calls + 1
-        self._watcher.queries += count
+        self._watcher.count(count)
 
     def _refusal(self, label: float, bits: np.ndarray) -> BadLabel:
         cause, way_out = _complaint(label, self._bound)
@@ -182,6 +183,6 @@ def _complaint(value: float, bound: Any) -> tuple[str, str]:
     if not np.isfinite(value):
         return "NaN or an infinite value", "make it return a finite label for every point"
     if bound is not None:
-        return f"{value:g}, outside bound = {bound:g}", "pass a bound on its absolute value"
+        return f"{value:g}, outside bound = {bound:g}", PASS_A_BOUND
     way_out = "for 0/1 labels y, return 1 - 2 * y" if value == 0 else "for a score s, return where(s > 0, 1, -1)"
     return f"{value:g}, but labels must be +1 or -1", way_out

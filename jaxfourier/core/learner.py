@@ -21,6 +21,7 @@ from jaxtyping import Array, Bool, Float, Int32
 
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.pytree import pytree
+from jaxfourier.core.watching import Purpose
 
 END = -1
 LARGEST_REQUEST = 1 << 30  # points; they are numbered in int32
@@ -57,6 +58,7 @@ class Phase:
     into: str = ""
     repeats: bool = False  # often, with no queries between
     in_place: bool = False  # `tell` writes a small part of a large array, and nothing for an empty batch
+    purpose: Purpose = Purpose.LEARNING
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,6 +75,10 @@ class Learner:
     def finish(self, state: Any, queries: QueryCount, n: int, names: tuple[str, ...] | None) -> Any:
         """The result, which has a `status`. It also takes the state of a run that was stopped."""
         raise NotImplementedError
+
+    def lacks_room(self, state: Any, phase: str, count: Array) -> Any:
+        """Whether `make_room` would resize the state. This can be traced."""
+        return False
 
     def make_room(self, state: Any, phase: str, count: int) -> tuple[Self, Any]:
         """On the host, arrays can be resized before a phase. A traced run keeps those that it began with."""

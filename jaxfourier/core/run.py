@@ -17,25 +17,28 @@ from jaxtyping import Array, Bool, Int32, UInt32
 from jaxfourier.core.asking import ALL_GOOD, Asker, Bound, Source, answer
 from jaxfourier.core.booleans import of_booleans
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.deferring import Call, taker
 from jaxfourier.core.learner import END, LARGEST_REQUEST, Batch, Budget, Learner, Phase, Request
 from jaxfourier.core.programs import is_tracing, program
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
-from jaxfourier.core.watching import watcher
+from jaxfourier.core.watching import Purpose, asking_for, watcher
 
 _CHEAP_COPY = 1 << 19  # bytes
 _BYTES_PER_CALL = 1 << 23  # of state, times steps: well under a second, which Ctrl-C has to wait
 
 
 def run(
-    learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: int, bound: Bound = None, repeats: int = 0
+    learner: Learner, oracle: Source, key: Array, goal: Any, max_queries: Any, bound: Bound = None, repeats: int = 0
 ) -> Any:
     """The learner's result. A bad label raises on the host, and gives the status `BAD_ORACLE` in a trace.
 
     `repeats` points of the first request are asked twice, before any step rests on them. The budget must have room.
     """
     if is_tracing():
-        return _run_traced(learner, oracle, key, goal, QueryCount.of(max_queries), bound)
+        most = max_queries if isinstance(max_queries, QueryCount) else QueryCount.of(max_queries)
+        call = Call(learner, oracle, key, goal, most, bound)
+        return take(call) if (take := taker()) else _run_traced(*call)
     asker, watch = Asker(key, oracle, bound, repeats=repeats), watcher()
 
     def result() -> Any:
@@ -46,7 +49,8 @@ def run(
         (name, phase), count = list(learner.phases.items())[wanted[0]], wanted[1]
         assert count <= max_queries - asker.queries, "a learner must keep within the budget that it is told"
         learner, state = learner.make_room(state, name, count)
-        answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
+        with asking_for(phase.purpose):
+            answered = _gather(learner, phase, state, count, asker) if phase.ask and count else state
         asker.confirm()
         budget = Budget(np.float32(asker.queries), np.int32(min(max_queries - asker.queries, LARGEST_REQUEST)))
         state, request = program(_steps, static=2)(learner, name, answered, budget)
@@ -94,14 +98,26 @@ class Run:
     asked: Int32[Array, ""]  # of its points
     key: Array
     queries: QueryCount
+    measuring: QueryCount  # this and the next are parts of those
+    proving: QueryCount
     max_queries: QueryCount
     calls: UInt32[Array, ""]
     bad: Bool[Array, ""]
 
 
 def begin(learner: Learner, key: Array, goal: Any, max_queries: QueryCount) -> Run:
+    state, request = learner.start(key, goal)
     return Run(
-        *learner.start(key, goal), jnp.int32(0), key, QueryCount.of(0), max_queries, jnp.uint32(0), jnp.bool(False)
+        state=state,
+        request=request,
+        asked=jnp.int32(0),
+        key=key,
+        queries=QueryCount.of(0),
+        measuring=QueryCount.of(0),
+        proving=QueryCount.of(0),
+        max_queries=max_queries,
+        calls=jnp.uint32(0),
+        bad=jnp.bool(False),
     )
 
 
@@ -126,6 +142,10 @@ def ask_batch(learner: Learner, number: int, label: Callable[..., tuple[Array, A
     batch = Batch(run.asked, live, points, jnp.where(place == ALL_GOOD, labels, 0))  # no NaN may enter a loop
     state = replace(state, **{phase.into: phase.tell(learner, state, getattr(state, phase.into), batch)})
     run = replace(run, state=state, asked=run.asked + live, queries=run.queries.plus(live), calls=run.calls + 1)
+    if phase.purpose == Purpose.MEASURING:
+        run = replace(run, measuring=run.measuring.plus(live))
+    if phase.purpose == Purpose.PROVING:
+        run = replace(run, proving=run.proving.plus(live))
     return replace(run, bad=run.bad | (place != ALL_GOOD))
 
 

@@ -1,10 +1,20 @@
 """Following the runs inside a call, for progress, and for keeping their work if the call is cut short."""
 
+import enum
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
+
+
+class Purpose(enum.Enum):
+    """What queries are asked for."""
+
+    LEARNING = enum.auto()
+    MEASURING = enum.auto()
+    PROVING = enum.auto()
 
 
 @dataclass
@@ -13,6 +23,12 @@ class Watcher:
     squares: float = 0.0  # the sum of the squared labels that Python functions gave
     on_step: Callable[[Any], None] = lambda state: None
     best_so_far: Callable[[], Any] | None = None  # the newest run's result, were it to stop now
+    purpose: Purpose = Purpose.LEARNING  # of the queries that are being asked
+    spent: Counter[Purpose] = field(default_factory=Counter)
+
+    def count(self, queries: int) -> None:
+        self.queries += queries
+        self.spent[self.purpose] += queries
 
 
 _current: ContextVar[Watcher] = ContextVar("watcher")
@@ -25,6 +41,16 @@ def watching() -> Iterator[Watcher]:
         yield _current.get()
     finally:
         _current.reset(token)
+
+
+@contextmanager
+def asking_for(purpose: Purpose) -> Iterator[None]:
+    watch = watcher()
+    before, watch.purpose = watch.purpose, purpose
+    try:
+        yield
+    finally:
+        watch.purpose = before
 
 
 def watcher() -> Watcher:

@@ -1,5 +1,6 @@
 """Sparse polynomials on the hypercube."""
 
+import functools
 import numbers
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +12,7 @@ import numpy as np
 from jaxtyping import Array, Float, UInt32
 
 from jaxfourier import kernels
-from jaxfourier.core.checks import check_n, check_names
+from jaxfourier.core.checks import check_dense, check_n, check_names
 from jaxfourier.core.pytree import is_concrete, is_readable, over_runs, pytree, static
 from jaxfourier.core.sizes import power_above
 from jaxfourier.fourier import sets as packed
@@ -19,6 +20,7 @@ from jaxfourier.fourier.attributions import banzhaf_values, mobius_terms, shaple
 from jaxfourier.fourier.evaluation import evaluate, weigh_members
 from jaxfourier.fourier.interactions import interaction_terms
 from jaxfourier.fourier.points import Points, check_points
+from jaxfourier.fourier.products import as_array, check_product, product
 from jaxfourier.fourier.transform import HIGHEST
 from jaxfourier.kernels.bits import words_for
 
@@ -80,28 +82,65 @@ class Polynomial:
         values = over_runs(lambda p: evaluate(p.sets, p.coefficients, points, live), self._run_axes)(self)
         return values.reshape(self.coefficients.shape[:-1] + x.shape[:-1])
 
-    def __add__(self, other: "Polynomial") -> "Polynomial":
+    def __add__(self, other: Any) -> "Polynomial":
+        if _is_number(other):
+            other = Polynomial(jnp.zeros((1, words_for(self.n)), jnp.uint32), self._as_floats(other)[None], self.n)
         if not isinstance(other, Polynomial):
             return NotImplemented
         sets, mine, theirs = align(self, other)
-        total = Polynomial(sets, mine + theirs, self.n, self.names or other.names)
-        capacity = min(sets.shape[-2], 1 << min(self.n, 31))
-        if is_concrete(total):  # or a long sum would keep every slot it ever had
-            capacity = min(capacity, power_above(np.count_nonzero(total.coefficients, axis=-1).max()))
-        return over_runs(lambda p: keep_largest(p, capacity), total._run_axes)(total)
+        return Polynomial(sets, mine + theirs, self.n, self.names or other.names)._compact()
 
-    def __sub__(self, other: "Polynomial") -> "Polynomial":
-        return self + -other if isinstance(other, Polynomial) else NotImplemented
+    __radd__ = __add__
+
+    def __sub__(self, other: Any) -> "Polynomial":
+        if _is_number(other):
+            other = self._as_floats(other)
+        return self + -other if isinstance(other, Polynomial) or _is_number(other) else NotImplemented
+
+    def __rsub__(self, other: Any) -> "Polynomial":
+        return -self + other if _is_number(other) else NotImplemented
 
     def __neg__(self) -> "Polynomial":
         return replace(self, coefficients=-self.coefficients, boolean=False)
 
-    def __mul__(self, factor: Any) -> "Polynomial":
-        if isinstance(factor, Polynomial) or np.ndim(factor):
+    def __mul__(self, other: Any) -> "Polynomial":
+        if _is_number(other):
+            return replace(self, coefficients=self.coefficients * other, boolean=False)
+        if not isinstance(other, Polynomial):
             return NotImplemented
-        return replace(self, coefficients=self.coefficients * factor, boolean=False)
+        _check_same_inputs(self, other)
+        p, q = self._compact(), other._compact()
+        check_product(self.n, p.sets.shape[-2], q.sets.shape[-2], words_for(self.n))
+        over_pairs = jnp.vectorize(functools.partial(product, self.n), signature="(a,w),(a),(b,w),(b)->(c,w),(c)")
+        sets, coefficients = over_pairs(p.sets, p.coefficients, q.sets, q.coefficients)
+        return Polynomial(sets, coefficients, self.n, self.names or other.names)._compact()
 
     __rmul__ = __mul__
+
+    def __truediv__(self, divisor: Any) -> "Polynomial":
+        if not _is_number(divisor):
+            return NotImplemented
+        if is_concrete(divisor) and divisor == 0:
+            raise ValueError("a polynomial cannot be divided by zero")
+        return replace(self, coefficients=self.coefficients / divisor, boolean=False)
+
+    def coefficient(self, variables: Iterable[int]) -> Array:
+        """The coefficient of one set, given as a tuple of variables. It is 0 for a set that is not held."""
+        (wanted,) = packed.from_tuples(self.n, [check_set(variables, self.n)])
+        return jnp.where((self.sets == wanted).all(-1), self.coefficients, 0).sum(-1)
+
+    def weight_by_degree(self) -> Float[Array, "*runs n+1"]:
+        """For each degree k from 0 to n, `sum_{|S| = k} c_S**2`."""
+
+        def of_one_run(p: Polynomial) -> Array:
+            return jnp.zeros(p.n + 1, p.coefficients.dtype).at[packed.sizes(p.sets)].add(p.coefficients**2)
+
+        return over_runs(of_one_run, self._run_axes)(self)
+
+    def to_array(self) -> Float[Array, "*runs 2**n"]:
+        """All 2**n coefficients. That of the set S is at index `sum(1 << i for i in S)`."""
+        check_dense(self.n, "to_array", "use to_dict, or coefficient")
+        return over_runs(lambda p: as_array(p.n, p.sets, p.coefficients), self._run_axes)(self)
 
     def dot(self, other: "Polynomial") -> Array:
         """`E[P Q] = sum_S P_S * Q_S`."""
@@ -201,15 +240,33 @@ class Polynomial:
         more = f" ... {count:,} terms" if count > _TERMS_IN_REPR else ""
         return f"Polynomial(n={self.n}: {' '.join(shown) or 0}{more})"
 
+    def _as_floats(self, number: Any) -> Array:
+        return jnp.asarray(number, self.coefficients.dtype)
+
+    def _compact(self) -> "Polynomial":
+        """With no more slots than it can use, or a long sum would keep every slot that it ever had."""
+        capacity = min(self.sets.shape[-2], 1 << min(self.n, 31))
+        if is_concrete(self):
+            capacity = min(capacity, power_above(np.count_nonzero(self.coefficients, axis=-1).max()))
+        return over_runs(lambda p: keep_largest(p, capacity), self._run_axes)(self)
+
     @property
     def _run_axes(self) -> int:
         return self.coefficients.ndim - 1
 
 
-def align(p: Polynomial, q: Polynomial) -> tuple[Array, Array, Array]:
-    """The union of two supports, and each polynomial's coefficients on it."""
+def _is_number(value: Any) -> bool:
+    return isinstance(value, numbers.Real | np.ndarray | jax.Array) and np.ndim(value) == 0  # type: ignore[arg-type]
+
+
+def _check_same_inputs(p: Polynomial, q: Polynomial) -> None:
     if p.n != q.n:
         raise ValueError(f"polynomials on {p.n} and on {q.n} inputs cannot be combined")
+
+
+def align(p: Polynomial, q: Polynomial) -> tuple[Array, Array, Array]:
+    """The union of two supports, and each polynomial's coefficients on it."""
+    _check_same_inputs(p, q)
     over_pairs = jnp.vectorize(_align, signature="(a,w),(a),(b,w),(b)->(c,w),(c),(c)")
     return over_pairs(p.sets, p.coefficients, q.sets, q.coefficients)
 

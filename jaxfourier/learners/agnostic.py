@@ -8,7 +8,7 @@ import numpy as np
 from jax import Array
 
 from jaxfourier.core.checks import check_budget, check_fits, check_fraction, check_key, check_t
-from jaxfourier.core.programs import is_tracing
+from jaxfourier.core.deferring import sizes_are_fixed
 from jaxfourier.core.pytree import is_concrete
 from jaxfourier.core.run import run
 from jaxfourier.learners.method import Goal
@@ -99,7 +99,7 @@ def run_plan(key: Array, oracle: Oracle, plan: Plan, t: Any, eps: Any) -> Fit:
     needed = 1 << plan.n if dense else _ROOM_TO_REPEAT
     in_doubt = repeats > 0 and plan.max_queries < needed + repeats
     # Without room for the repeats a sparse run trusts no label, and a dense one, which has to, claims nothing.
-    learner = plan.method.suited_to(oracle.random or (in_doubt and not dense), is_tracing())
+    learner = plan.method.suited_to(oracle.random or (in_doubt and not dense), sizes_are_fixed())
     goal = goal_of(plan, t, eps)
     repeats = 0 if in_doubt else repeats
     if isinstance(learner, Textbook):

@@ -13,6 +13,7 @@ from jaxfourier.core.learner import Batch, Budget, Learner, Phase, Request, own_
 from jaxfourier.core.programs import is_tracing, program
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.core.watching import Purpose
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.learners.result import Fit, History
@@ -142,7 +143,10 @@ class Method(Learner):
         proved = (state.measured.error_interval[1] - state.lower_bound <= goal.eps) & goal.covered
         return replace(state, status=jnp.where(goal.covered, status, np.int32(Status.CAPACITY_FULL)), proved=proved)
 
-    ending: ClassVar = {"round": Phase(_round), "measure": Phase(_measure, _fresh_points, _score, "tally")}
+    ending: ClassVar = {
+        "round": Phase(_round),
+        "measure": Phase(_measure, _fresh_points, _score, "tally", purpose=Purpose.MEASURING),
+    }
 
 
 def two_keys(key: Array) -> tuple[Array, Array]:

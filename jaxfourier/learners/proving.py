@@ -16,6 +16,7 @@ from jaxtyping import Array, Float, Int32
 from jaxfourier.core.learner import Batch, Budget, Phase, Request, own_key
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.core.watching import Purpose
 from jaxfourier.fourier.cosets import coset_points, random_coset, whole_cube
 from jaxfourier.fourier.points import Points
 from jaxfourier.learners.coset_sizes import LARGEST_COSET, choose_cosets, overfit
@@ -67,6 +68,11 @@ class Proving(Method):
         none, zero = jnp.int32(0), jnp.float32(0)
         proof = Proof(goal.delta, none, none, none, none, zero, zero + jnp.inf, zero, solver)
         return _with_risk(replace(super().first_state(key, goal, own, answers), proof=proof))
+
+    def lacks_room(self, state: State, phase: str, count: Array) -> Any:
+        held = 0 if state.proof.solver is None else len(state.proof.solver.labels)
+        for_solver = (count != 0) & (count != held) if phase == "coset" else phase != "solve" and held > 0
+        return super().lacks_room(state, phase, count) | for_solver
 
     def make_room(self, state: State, phase: str, count: int) -> tuple[Self, State]:
         if phase != "solve":
@@ -162,7 +168,14 @@ class Proving(Method):
 
 
 _BOUNDING = {
-    "coset": Phase(Proving._begin_solving, Proving._coset_points, Proving._add_labels, "proof", in_place=True),
+    "coset": Phase(
+        Proving._begin_solving,
+        Proving._coset_points,
+        Proving._add_labels,
+        "proof",
+        in_place=True,
+        purpose=Purpose.PROVING,
+    ),
     "solve": Phase(Proving._solve, repeats=True),
     "bound": Phase(Proving._bound),
 }

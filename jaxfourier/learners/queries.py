@@ -20,12 +20,14 @@ from jaxfourier.core.checks import (
     check_untraced,
 )
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.deferring import sizes_are_fixed
 from jaxfourier.core.learner import END, Batch, Budget, Phase, Request, own_key
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.pytree import is_readable, pytree
 from jaxfourier.core.run import run
 from jaxfourier.core.sizes import power_above, round_up
 from jaxfourier.core.status import RUNNING, Status, status_name
+from jaxfourier.core.watching import Purpose
 from jaxfourier.fourier.evaluation import classify
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial
@@ -129,7 +131,7 @@ def query_learn(
         points = max(points, budget)
         samples = min(samples_for_interval(eps, late_share(delta)), budget // 2 // WORD * WORD)
     samples = min(round_up(samples, WORD), MOST_SAMPLES)
-    learner = QueryLearner.sized(oracle.n, points, None, is_tracing(), most_samples=power_above(samples))
+    learner = QueryLearner.sized(oracle.n, points, None, sizes_are_fixed(), most_samples=power_above(samples))
     goal = Goal.of(max(theta, FINEST_THETA), delta, 1, oracle.n, samples), np.float32(eps), not (leaves or terms)
     return run(
         learner, oracle, check_key(key), goal, learner.largest_coset + samples if max_queries is None else budget
@@ -207,7 +209,10 @@ class QueryLearner(Search):
         testing = replace(testing, tests=testing.tests + 1, tally=Tally.empty(), measured=measured, status=status)
         return replace(state, testing=testing), jnp.where(passed, self.request(None), testing.then)
 
-    phases: ClassVar = {**Search.phases, "test": Phase(_test, _test_points, _score, "testing")}
+    phases: ClassVar = {
+        **Search.phases,
+        "test": Phase(_test, _test_points, _score, "testing", purpose=Purpose.MEASURING),
+    }
 
 
 for _name in "check", "scan", "learn":

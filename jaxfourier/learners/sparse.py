@@ -5,7 +5,7 @@ the gradient `clip((P - y) / w, -1, 1)` of the Huber loss of width w, which beco
 """
 
 from dataclasses import dataclass, replace
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import jax
 import jax.numpy as jnp
@@ -78,6 +78,9 @@ class Sparse(Method):
         own = Own(zero(self.n, self.capacity), jnp.int32(0), Memory.first(goal.eps), peaks, reading, none, draws[0, 0])
         state = self.first_state(measuring_key, goal, own, Answers(pool, moved))
         return state, self.request("fit", COSETS * self.first_pool)
+
+    def lacks_room(self, state: State, phase: str, count: Array) -> Any:
+        return phase == "fit" and state.answers.pool.size + count // COSETS > self.room
 
     def make_room(self, state: State, phase: str, count: int) -> tuple[Self, State]:
         pool = state.answers.pool

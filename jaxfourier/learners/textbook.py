@@ -14,7 +14,7 @@ from jaxfourier.core.learner import Batch
 from jaxfourier.core.programs import compiled, is_tracing
 from jaxfourier.core.pytree import pytree
 from jaxfourier.core.status import Status
-from jaxfourier.core.watching import watcher
+from jaxfourier.core.watching import Purpose, asking_for, watcher
 from jaxfourier.fourier.points import Points
 from jaxfourier.learners.method import Goal, two_keys
 from jaxfourier.learners.result import Fit, History
@@ -59,10 +59,11 @@ class _Progress:
 
 
 def run_textbook(method: Textbook, oracle: Oracle, key: Array, goal: Goal, repeats: int) -> Fit:
-    return _run_traced(method, oracle, key, goal) if is_tracing() else _run(method, oracle, key, goal, repeats)
+    return (run_traced(method, oracle, key, goal) if is_tracing() else _run(method, oracle, key, goal, repeats))[0]
 
 
-def _run(method: Textbook, oracle: Oracle, key: Array, goal: Goal, repeats: int = 0) -> Fit:
+def _run(method: Textbook, oracle: Oracle, key: Array, goal: Goal, repeats: int = 0) -> tuple[Fit, Any]:
+    """The fit, and how many of its queries were for measuring."""
     learning_key, measuring_key = learning_and_measuring_keys(key)
     y = method.labels(key, oracle, repeats)
 
@@ -74,18 +75,20 @@ def _run(method: Textbook, oracle: Oracle, key: Array, goal: Goal, repeats: int 
 
     best, progress, _ = learn(learning_key, method, y, goal.t, observe, _no_progress(method.steps))
     if y.table is None:
-        measured = _measure(measuring_key, method, y.driver, best, goal)
+        with asking_for(Purpose.MEASURING):
+            measured, samples = _measure(measuring_key, method, y.driver, best, goal)
     else:
         measured = Measured(error=best.error, error_interval=(best.error, best.error), loss=best.loss)
+        samples = 0
     status, proved = _verdict(method, progress, measured, goal, y.driver.met_bad_label)
-    return _fit(oracle, best, progress, measured, y.driver.queries, status, proved)
+    return _fit(oracle, best, progress, measured, y.driver.queries, status, proved), samples
 
 
-_run_traced = jax.jit(_run, static_argnums=0)
+run_traced = jax.jit(_run, static_argnums=0)
 learning_and_measuring_keys = compiled(static=0)(two_keys)
 
 
-def _measure(key: Array, method: Textbook, driver: Driver, best: Rounded, goal: Goal) -> Measured:
+def _measure(key: Array, method: Textbook, driver: Driver, best: Rounded, goal: Goal) -> tuple[Measured, Any]:
     samples, batches = _samples(method, goal, best.error)
 
     def add_batch(tally: Tally, index: Array) -> Tally:
@@ -93,7 +96,7 @@ def _measure(key: Array, method: Textbook, driver: Driver, best: Rounded, goal: 
         batch = Batch(first=tally.samples, count=count, points=points, labels=driver.ask(points, count))
         return _add(tally, best.polynomial, best.threshold, batch)
 
-    return _measured(method.most_samples, driver.fold(add_batch, Tally.empty(), batches), goal.delta)
+    return _measured(method.most_samples, driver.fold(add_batch, Tally.empty(), batches), goal.delta), samples
 
 
 @compiled(static=1)

@@ -9,14 +9,17 @@ import jax.numpy as jnp
 from jaxtyping import Array, Bool, Float, Int32, UInt32
 
 from jaxfourier import kernels
+from jaxfourier.core.asking import asked_by
 from jaxfourier.core.checks import check_key, check_number
-from jaxfourier.core.pytree import pytree, static
+from jaxfourier.core.programs import is_tracing
+from jaxfourier.core.pytree import is_concrete, pytree, static
 from jaxfourier.fourier.points import Points
 from jaxfourier.kernels.bits import WORD, pack, scramble, unpack, xor_reduce
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.derived import DerivedOracle
 
 _RATE_BITS = 24  # all that a float32 holds
+_CHECKED_RATES = 1024
 _MOST_SUBCUBES = 8  # one for each binary digit of the rate, which is then met to 0.4%
 
 
@@ -24,7 +27,25 @@ _MOST_SUBCUBES = 8  # one for each binary digit of the rate, which is then met t
 class Noise(DerivedOracle):
     """`inner` is the target under it."""
 
-    rate: Float[Array, ""]
+    rate: Any  # a float32, or for flips an oracle of one for each point
+
+    @property
+    def traceable(self) -> bool:
+        return all(part.traceable for part in vars(self).values() if isinstance(part, Oracle))
+
+    def rates_at(self, points: Points) -> Array:
+        """NaN for one that is no probability, which makes a bad label."""
+        if not isinstance(self.rate, Oracle):
+            return self.rate
+        with asked_by(None):  # whose checks are for labels
+            rates = jnp.asarray(self.rate.label(points, None))
+        rates = (1 - rates) / 2 if self.rate.boolean else rates
+        is_probability = (rates >= 0) & (rates <= 1)
+        if is_concrete(rates) and not is_probability.all():
+            raise ValueError(
+                f"rate must give a probability from 0 to 1 at every point, not {rates[~is_probability][0]:g}"
+            )
+        return jnp.where(is_probability, rates, jnp.nan)
 
 
 @pytree
@@ -38,10 +59,10 @@ class NoisyOracle(Noise):
 
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         if self.persistent:
-            return _flip(self.inner.label(points, key), _hash_points(self.salt, points), self.rate)
+            return _flip(self.inner.label(points, key), _hash_points(self.salt, points), self.rates_at(points))
         assert key is not None
         inner_key, draws = _fresh_draws(self.salt, key, points)
-        return _flip(self.inner.label(points, inner_key if self.inner.random else None), draws, self.rate)
+        return _flip(self.inner.label(points, inner_key if self.inner.random else None), draws, self.rates_at(points))
 
     def __repr__(self) -> str:
         return f"with_flips({self.inner!r}, rate={self.rate}, persistent={self.persistent})"
@@ -71,10 +92,6 @@ class Replaced(Noise):
     def random(self) -> bool:
         return self.inner.random or self.toward.random
 
-    @property
-    def traceable(self) -> bool:
-        return self.inner.traceable and self.toward.traceable
-
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
         own, other = (f.label(points, key if f.random else None) for f in (self.inner, self.toward))
         return jnp.where(_is_chosen(_hash_points(self.salt, points), self.rate), other, own)
@@ -89,7 +106,8 @@ def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True
     Args:
         key: It decides which points are flipped.
         oracle: The function under the noise.
-        rate: From 0 to 1.
+        rate: From 0 to 1. Or an oracle that gives the rate at each point, for noise of your own. If it answers in
+            Booleans, the points where it says True are flipped.
         persistent: Whether flips are fixed for each point, so that asking again does not help. If not, they are drawn
             anew for each query, and the result is called as `f(x, key)`.
 
@@ -100,7 +118,17 @@ def with_flips(key: Array, oracle: Oracle, rate: Any, *, persistent: bool = True
     >>> with_flips(jax.random.key(0), from_table([1, -1]), 1.0)([[1], [-1]]).tolist()
     [-1.0, 1.0]
     """
-    return NoisyOracle(oracle, _checked(oracle, rate), _salt(check_key(key), oracle.n), bool(persistent))
+    if not isinstance(rate, Oracle):
+        return NoisyOracle(oracle, _checked(oracle, rate), _salt(check_key(key), oracle.n), bool(persistent))
+    check_oracle(oracle)
+    if rate.n != oracle.n:
+        raise ValueError(f"rate must have the same inputs as the oracle, but has n = {rate.n}, not {oracle.n}")
+    if rate.random:
+        raise ValueError("rate must be fixed for each point: for flips that are drawn anew, pass persistent=False")
+    noisy = NoisyOracle(oracle, rate, _salt(check_key(key), oracle.n), bool(persistent))
+    if rate.traceable and not is_tracing():  # so that a wrong range is named here, and not as a bad label later
+        noisy.rates_at(Points.uniform(key, oracle.n, _CHECKED_RATES))
+    return noisy
 
 
 def with_corruption(key: Array, oracle: Oracle, rate: Any, *, toward: Oracle | None = None) -> Oracle:
@@ -151,7 +179,7 @@ def averaged(oracle: Oracle) -> Oracle:
 @pytree
 class _Shrunk(Noise):
     def label(self, points: Points, key: Array | None) -> Float[Array, " count"]:
-        return (1 - 2 * self.rate) * self.inner.label(points, key)
+        return (1 - 2 * self.rates_at(points)) * self.inner.label(points, key)
 
 
 def _checked(oracle: Oracle, rate: Any) -> Array:
@@ -207,4 +235,4 @@ def _is_chosen(draws: UInt32[Array, " count"], rate: Array) -> Bool[Array, " cou
 
 @jax.jit
 def _flip(labels: Array, draws: UInt32[Array, " count"], rate: Array) -> Array:
-    return jnp.where(_is_chosen(draws, rate), -labels, labels)
+    return jnp.where(jnp.isnan(rate), jnp.nan, jnp.where(_is_chosen(draws, rate), -labels, labels))

@@ -1,7 +1,8 @@
 """Decision trees."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -11,7 +12,9 @@ from jaxtyping import Array, Float, Int32
 from jaxfourier import kernels
 from jaxfourier.core.checks import check_integer, check_key, check_n
 from jaxfourier.core.pytree import is_readable, pytree, static
+from jaxfourier.fourier.expansion import expansion
 from jaxfourier.fourier.points import Points
+from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.kernels.bits import signs
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.ports import Ports
@@ -48,6 +51,13 @@ class DecisionTree(Oracle):
     def to_graphviz(self) -> str:
         """The tree in the DOT language. Write it to `tree.dot`, and draw it with `dot -Tsvg tree.dot`."""
         return graphviz(self)
+
+    def to_polynomial(self) -> Polynomial:
+        """The tree's Fourier expansion, exactly and at any n. More than 2**20 terms are refused."""
+        if not _is_one_tree(self):
+            raise ValueError("expected one finished tree: of many, pick one with jax.tree.map(lambda a: a[0], tree)")
+        p = Polynomial.from_dict(self.n, expansion(*map(np.asarray, (self.variable, self.first_child, self.value))))
+        return replace(p, names=self.names, boolean=self.boolean)
 
     def reads(self) -> np.ndarray:
         variable = np.asarray(self.variable)
@@ -164,15 +174,17 @@ def _grow(key: Array, n: int, leaves: int) -> DecisionTree:
     nodes = 2 * leaves - 1
     shape_key, value_key = jax.random.split(key)
 
-    def split(state: tuple[Array, ...], index: Array) -> tuple[tuple[Array, ...], None]:
+    def split(state: Any, index: Array) -> tuple[Any, None]:
         variable, first_child, unused = state
         child = 2 * index + 1
         luck = jax.random.uniform(jax.random.fold_in(shape_key, index), (nodes + n,), jnp.float32)
         can_split = (variable == LEAF) & (jnp.arange(nodes, dtype=jnp.int32) < child) & unused.any(1)
         node = jnp.argmax(jnp.where(can_split, luck[:nodes], -1))
         read = jnp.argmax(jnp.where(unused[node], luck[nodes:], -1)).astype(jnp.int32)
-        unused = unused.at[child + jnp.arange(2, dtype=jnp.int32)].set(unused[node] & (jnp.arange(n) != read))
-        is_split = jnp.arange(nodes) == node
+        unused = unused.at[child + jnp.arange(2, dtype=jnp.int32)].set(
+            unused[node] & (jnp.arange(n, dtype=jnp.int32) != read)
+        )
+        is_split = jnp.arange(nodes, dtype=node.dtype) == node
         return (jnp.where(is_split, read, variable), jnp.where(is_split, child, first_child), unused), None
 
     start = jnp.full(nodes, LEAF, jnp.int32), jnp.zeros(nodes, jnp.int32), jnp.ones((nodes, n), bool)

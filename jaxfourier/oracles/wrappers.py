@@ -1,5 +1,6 @@
 """Oracles made from the user's own functions."""
 
+import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -59,7 +60,19 @@ class JaxOracle(Oracle):
                 "JAX cannot trace the function given to from_jax: write it with jax.numpy, "
                 "or wrap it with from_python instead"
             ) from error
+        except TypeError as error:
+            if self.takes_key or not _lacks_one_argument(self.function, 1 + len(extras)):
+                raise
+            raise ValueError(
+                "the function given to from_jax takes one more argument than it gets: if that is a key, pass "
+                "random=True" + ", and if it is the function's arrays, pass params=" * (self.params is None)
+            ) from error
         return _one_for_each_row(jnp.asarray(values), points.count, self.n)
+
+
+def _lacks_one_argument(function: Callable[..., Any], given: int) -> bool:
+    parameters = inspect.signature(function).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) == given + 1
 
 
 def _blank_answers(oracle: JaxOracle) -> Array:

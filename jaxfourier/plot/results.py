@@ -9,7 +9,7 @@ from jaxfourier.fourier.polynomial import Polynomial, largest_terms, monomial
 from jaxfourier.io.saved.fields import polynomial_of
 from jaxfourier.learners.result import Fit
 from jaxfourier.oracles.tree import DecisionTree
-from jaxfourier.plot.axes import draw_bars, finish, new_figure
+from jaxfourier.plot.axes import as_label, draw_bars, draw_legend, finish, new_figure
 from jaxfourier.plot.trees import draw_fit
 from jaxfourier.regression.result import Regression
 from jaxfourier.search.km.result import Coefficients
@@ -105,12 +105,13 @@ def influences(result: Any, *, top: int = 15, ax: Any = None) -> "Figure":
     return finish(ax, "Most influential inputs" + _if_partial(result), xlabel="influence")
 
 
-def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":
+def learning_curve(fit: Fit, *, label: str | None = None, ax: Any = None) -> "Figure":
     """The loss at each step of `agnostic_learn`, on the run's own sample, and the loss measured at the end.
 
     Args:
         fit: One result of `agnostic_learn`.
-        ax: Axes to draw on, in place of a new figure's.
+        label: What the legend calls it.
+        ax: Axes to draw on, in place of a new figure's. Curves that they hold stay in view.
 
     Returns:
         The figure.
@@ -119,13 +120,15 @@ def learning_curve(fit: Fit, *, ax: Any = None) -> "Figure":
         raise ValueError(f"only a result of agnostic_learn has a learning curve, not {type(fit).__name__}")
     polynomial_of(fit)  # refuses many runs
     ax, losses = ax or new_figure().subplots(), np.asarray(fit.history.loss)[: int(fit.steps)]
-    ax.plot(np.arange(1, len(losses) + 1), losses, marker=".", label="while learning")
-    ax.axhline(
-        float(fit.loss), color="black", linestyle="--", linewidth=0.8, label=f"final, after {fit.queries:,} queries"
-    )
+    name = as_label(label) if label else "while learning"
+    (curve,) = ax.plot(np.arange(1, len(losses) + 1), losses, marker=".", label=name)
+    final = f"{name}: " * bool(label) + f"final, after {fit.queries:,} queries"
+    ax.axhline(float(fit.loss), color=curve.get_color(), linestyle="--", linewidth=0.8, label=final)
     ax.xaxis.get_major_locator().set_params(integer=True, min_n_ticks=1)
-    ax.legend()
-    return finish(ax, "Learning curve", xlabel="step", ylabel="loss, mean |P − y|", ylim=(0, None))
+    ax.update_datalim([(1, 0), (1, float(fit.loss))])
+    ax.autoscale()
+    draw_legend([ax])
+    return finish(ax, "Learning curve", xlabel="step", ylabel="loss, mean |P − y|")
 
 
 def overview(result: Any) -> "Figure":

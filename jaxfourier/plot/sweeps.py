@@ -6,19 +6,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from jaxfourier.io.notices import notify, some
-from jaxfourier.plot.axes import as_label, finish, new_figure
-from jaxfourier.sweeps.grid import Setting
-from jaxfourier.sweeps.results import ROW, Sweep
+from jaxfourier.plot.axes import as_label, draw_legend, finish, new_figure
+from jaxfourier.sweeps.columns import MEASURES, PARTS
+from jaxfourier.sweeps.results import Sweep
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _COLOURS = 9  # matplotlib's, but for grey. With the styles, 54 series all differ
 _STYLES = ("o", "-"), ("s", "--"), ("^", ":"), ("D", "-."), ("v", "-"), ("x", "--")
-_LEGEND_INSIDE, _LEGEND_ROWS = 6, 20  # series
+_PANELS_ACROSS, _MOST_PANELS, _PANEL_INCHES = 4, 24, 3.8
 _MOST_TICKS = 12
-_PLOT_WIDTH = 6.4  # inches, that a legend beside it must leave
-_SCALES = "t", "eps", "n", "max_queries", "queries"  # columns whose values go by factors
+_MEASURED = *MEASURES, "queries", "steps", *PARTS
+_ALONG = "eps", "t", "max_queries"
+_SCALES = "t", "eps", "n", "max_queries", "queries", "queries_learning"  # columns whose values go by factors
 _LEVELS = "error", "clean_error", "exact_error", "opt", "loss", "lower_bound"  # columns to be seen against zero
 
 
@@ -30,48 +31,68 @@ def error_against_t(
     by: str | Sequence[str] | None = None,
     label: str | None = None,
     ax: Any = None,
+    col: str | None = None,
 ) -> "Figure":
     """The mean and the standard deviation of one column against another: by default, of the error against t.
 
     Args:
         runs: A sweep, or its records, which may have columns of your own.
         x: A column. Names that are all numbers, such as targets named by their noise rate, are placed as numbers.
+            For a measured one, such as "queries", each setting is a point at its mean.
         y: A column, or arithmetic on columns, such as "exact_error - opt".
-        by: The column or columns that make the series. By default, all the other settings that vary.
+        by: The column or columns that make the series. By default, all the other settings that vary. Against a
+            measured column, a series runs along the last of `eps`, `t` and `max_queries` that varies.
         label: What the legend calls these runs, ahead of each series' own values.
-        ax: Axes to draw on. What they hold already stays in view, and keeps its own colours and styles.
+        ax: Axes to draw on, or with `col` a list of them. What they hold stays in view, and keeps its own styles.
+        col: A column, each of whose values gets its own axes, side by side and on one scale.
 
     Returns:
         The figure.
     """
     frame = _frame(runs, x, y)
-    by = _varied(frame, x) if by is None else [by] if isinstance(by, str) else list(by)
-    _check_columns(frame, by)
-    ax = ax or new_figure().subplots()
-    for values, series in frame.groupby(by or np.zeros(len(frame)), sort=False, dropna=False):
-        points = series.groupby("_x", sort=frame["_x"].dtype.kind in "iuf")["_y"].agg(["mean", "std"])
-        words = [label] * bool(label) + [
-            f"{name} {_shown(value)}" for name, value in zip(by, values if by else (), strict=True) if value == value
-        ]
-        drawn = len(ax.containers)
-        colour, (marker, line) = drawn % _COLOURS, _STYLES[drawn // _COLOURS % len(_STYLES)]
-        style = {
-            "color": f"C{colour + (colour >= 7)}",
-            "marker": marker,
-            "linestyle": line,
-            "markersize": 5,
-            "capsize": 3,
-        }
-        ax.errorbar(
-            list(points.index),
-            points["mean"],
-            points["std"].fillna(0),
-            label=as_label(", ".join(map(str, words))),
-            **style,
-        )
-    _set_axes(ax, x, y, frame["_x"].dtype.kind in "iuf")
-    _draw_legend(ax)
-    return finish(ax, f"{y} against {x}".capitalize(), xlabel=x, ylabel=y)
+    by = _series(frame, x, col) if by is None else [by] if isinstance(by, str) else list(by)
+    _check_columns(frame, [*by, *filter(None, [col])])
+    if x in _MEASURED:
+        settings = list(dict.fromkeys([*_settings(frame), *by, *filter(None, [col])]))
+        frame = frame.assign(_x=frame.groupby(settings or np.zeros(len(frame)), dropna=False)["_x"].transform("mean"))
+    frame = frame.assign(_series=frame.groupby(by, sort=False, dropna=False).ngroup() if by else 0)
+    panels = list(frame.groupby(col, sort=False, dropna=False)) if col else [(None, frame)]
+    axes = _axes(ax, len(panels))
+    drawn = max(len(one.containers) for one in axes)
+    for one, (value, part) in zip(axes, panels, strict=True):
+        for number, series in part.groupby("_series"):
+            values = ((name, series[name].iloc[0]) for name in by if series[name].notna().any())
+            words = [label] * bool(label) + [f"{name} {_shown(value)}" for name, value in values]
+            _draw_series(one, series, drawn + number, as_label(", ".join(map(str, words))))
+        _set_axes(one, x, y, frame["_x"].dtype.kind in "iuf")
+        title = as_label(f"{col} {_shown(value)}") if col else f"{y} against {x}".capitalize()
+        finish(one, title, xlabel=x, ylabel=y * one.get_subplotspec().is_first_col() if col else y)
+        one.title.set_parse_math(False)
+    draw_legend(axes)
+    return axes[0].figure
+
+
+def _axes(given: Any, count: int) -> list[Any]:
+    if given is not None:
+        axes = list(np.ravel(given))
+        if len(axes) != count:
+            raise ValueError(f"this plot has {count} panels, and ax has {len(axes)}: give that many, or leave it out")
+        return axes
+    if count > _MOST_PANELS:
+        raise ValueError(f"col has {count} values, and at most {_MOST_PANELS} panels fit: choose another column")
+    if count == 1:
+        return [new_figure().subplots()]
+    rows, across = -(-count // _PANELS_ACROSS), min(count, _PANELS_ACROSS)
+    figure = new_figure(figsize=(_PANEL_INCHES * across, _PANEL_INCHES * rows))
+    axes = [figure.add_subplot(rows, across, 1)]
+    return axes + [figure.add_subplot(rows, across, i + 1, sharex=axes[0], sharey=axes[0]) for i in range(1, count)]
+
+
+def _draw_series(ax: Any, series: Any, number: int, label: str) -> None:
+    points = series.groupby("_x", sort=series["_x"].dtype.kind in "iuf")["_y"].agg(["mean", "std"])
+    colour, (marker, line) = number % _COLOURS, _STYLES[number // _COLOURS % len(_STYLES)]
+    style = {"color": f"C{colour + (colour >= 7)}", "marker": marker, "linestyle": line, "markersize": 5, "capsize": 3}
+    ax.errorbar(list(points.index), points["mean"], points["std"].fillna(0), label=label, **style)
 
 
 def _frame(runs: Any, x: str, y: str) -> Any:
@@ -84,7 +105,7 @@ def _frame(runs: Any, x: str, y: str) -> Any:
         or (isinstance(records, list) and all(isinstance(r, Mapping) for r in records))
     ):
         raise ValueError(f"expected the result of sweep, or its records, not {type(runs).__name__}")
-    frame = pd.DataFrame(records)
+    frame = pd.DataFrame(records.to_dict("records") if isinstance(records, pd.DataFrame) else records)
     _check_columns(frame, [x])
     numbers = frame.apply(pd.to_numeric, errors="coerce")
     try:
@@ -94,6 +115,9 @@ def _frame(runs: Any, x: str, y: str) -> Any:
     is_numeric = numbers[x].count() == frame[x].count()
     frame["_x"] = numbers[x].astype(float) if is_numeric else frame[x].map(lambda name: as_label(str(name)), "ignore")
     whole = frame.dropna(subset=["_x", "_y"])
+    if whole.empty and len(frame) > np.sum(frame.get("status", frame["_x"]) == "bad_oracle"):
+        filled = [name for name in frame if frame[name].count() and not name.startswith("_")]
+        raise ValueError(f"no run has both {x} and {y}. The columns that have values are {', '.join(filled)}")
     if len(whole) < np.sum(frame.get("status", frame["_x"]) != "bad_oracle"):
         notify(f"{len(frame) - len(whole):,} of {len(frame):,} runs have no {x} or no {y}, and are not drawn.")
     return whole
@@ -104,17 +128,29 @@ def _check_columns(frame: Any, names: Sequence[str]) -> None:
         raise ValueError(f"the records have no column {some(unknown)}: choose from {', '.join(frame)}")
 
 
-def _varied(frame: Any, x: str) -> list[str]:
+def _settings(frame: Any) -> list[str]:
+    """The columns that are not outcomes. A sweep's parameters come between its last outcome and `algorithm`."""
+    names, last = list(frame), PARTS[-1]
+    params = names[names.index(last) + 1 : names.index("algorithm")] if {last, "algorithm"} <= set(names) else []
+    known = "target", "learner", "plan", *params, "n", "mode", *reversed(_ALONG), "algorithm"
+    return [name for name in known if name in frame]
+
+
+def _series(frame: Any, x: str, col: str | None) -> list[str]:
     """The settings that tell apart runs with the same x, without those that only follow from others."""
-    frame, chosen = frame.assign(_same=0), ["_same" if x in (ROW.names or ()) else x]  # an outcome tells all runs apart
-    for name in "target", "learner", "plan", *Setting._fields, "algorithm":
-        if (
-            name in frame
-            and name not in chosen
-            and frame.duplicated([*chosen, name]).sum() < frame.duplicated(chosen).sum()
-        ):
-            chosen.append(name)
-    return chosen[1:]
+    frame, settings = frame.assign(_same=0), _settings(frame)
+    fixed = ["_same", *(name for name in (x, col) if name and name in frame and name not in (*_MEASURED, "seed"))]
+
+    def splits(chosen: list[str], name: str) -> bool:
+        return name in frame and bool(frame.duplicated([*chosen, name]).sum() < frame.duplicated(chosen).sum())
+
+    if x in _MEASURED:
+        others = [*fixed, *(name for name in settings if name not in _ALONG)]
+        fixed += [name for name in _ALONG if splits(others, name)][-1:]
+    chosen = list(fixed)
+    for name in settings:
+        chosen += [name] * splits(chosen, name)
+    return chosen[len(fixed) :]
 
 
 def _shown(value: Any) -> str:
@@ -129,7 +165,7 @@ def _set_axes(ax: Any, x: str, y: str, is_numeric: bool) -> None:
     elif x in _SCALES:
         ticks = np.unique(np.concatenate([[], *(series[0].get_xdata() for series in ax.containers)]).astype(float))
         ax.set_xscale("log")
-        if len(ticks) <= _MOST_TICKS:
+        if len(ticks) <= _MOST_TICKS and x not in _MEASURED:
             ax.set_xticks(ticks, map(_shown, ticks))
             ax.set_xticks([], minor=True)
     if y in _SCALES:
@@ -137,15 +173,3 @@ def _set_axes(ax: Any, x: str, y: str, is_numeric: bool) -> None:
     elif y in _LEVELS and ax.containers:
         ax.update_datalim([(1, 0)], updatex=False)
     ax.autoscale()
-
-
-def _draw_legend(ax: Any) -> None:
-    count = len(ax.get_legend_handles_labels()[1])
-    beside = {"loc": "upper left", "bbox_to_anchor": (1.01, 1), "ncols": -(-count // _LEGEND_ROWS), "borderaxespad": 0}
-    if count:
-        legend = ax.legend(fontsize="small", handlelength=3, **beside if count > _LEGEND_INSIDE else {})
-        for text in legend.get_texts():
-            text.set_parse_math(False)
-        if count > _LEGEND_INSIDE and ax.figure.axes == [ax] and ax.figure.get_layout_engine():
-            width = legend.get_window_extent().width / ax.figure.dpi
-            ax.figure.set_figwidth(max(ax.figure.get_figwidth(), _PLOT_WIDTH + width))

@@ -1,4 +1,4 @@
-"""The exact binomial (Clopper-Pearson) interval, inside a compiled program.
+"""Intervals inside a compiled program: the exact binomial one (Clopper-Pearson), and Chernoff's for bounded draws.
 
 The incomplete beta function loses all its digits in float32 at these sample sizes, so the tails are summed
 from ratios of neighbouring probabilities, over a window that holds all but a negligible part of them.
@@ -8,6 +8,7 @@ import math
 
 import jax
 import jax.numpy as jnp
+from jax.scipy.special import xlog1py
 from jaxtyping import Array, Float
 
 _BISECTIONS = 32
@@ -44,3 +45,31 @@ def _lower_logit(count: Array, samples: Array, delta: Array, most: int) -> Float
         return jnp.where(too_rare, middle, ends[0]), jnp.where(too_rare, ends[1], middle)
 
     return centre + jax.lax.fori_loop(0, _BISECTIONS, bisect, (jnp.float32(-_LARGEST_LOGIT), jnp.float32(1)))[0]
+
+
+def draws_for_means(means: int, reach: float, delta: float) -> int:
+    """Hoeffding's number of draws from 0 to 1, for `mean_intervals` that reach no further than this."""
+    return math.ceil(math.log(2 * means / delta) / (2 * reach**2))
+
+
+@jax.jit
+def mean_intervals(averages: Array, least: float, draws: Array, delta: Array) -> tuple[Array, Array]:
+    """Intervals that all cover together, from averages of so many independent draws from `least` to 1.
+
+    By Chernoff's bound, an average of draws from 0 to 1 with mean q gets as far as p with probability at most
+    `exp(-draws * KL(p, q))`. The means that this does not rule out lie on both sides of p.
+    """
+    p = jnp.clip((averages - least) / (1 - least), 0, 1)
+    allowed = jnp.log(2 * p.size / delta) / draws
+
+    def divergence(q: Array) -> Array:  # by log1p, since its two parts nearly cancel
+        return xlog1py(p, (p - q) / q) + xlog1py(1 - p, (q - p) / (1 - q))
+
+    def bisect(_: Array, ends: tuple[Array, Array]) -> tuple[Array, Array]:
+        middle = (ends[0] + ends[1]) / 2
+        is_possible = (middle == p) | (divergence(middle) <= allowed)
+        return jnp.where(is_possible, middle, ends[0]), jnp.where(is_possible, ends[1], middle)
+
+    start = jnp.stack([p, p]), jnp.stack([jnp.zeros_like(p), jnp.ones_like(p)])
+    low, high = least + (1 - least) * jax.lax.fori_loop(0, _BISECTIONS, bisect, start)[1]
+    return low, high

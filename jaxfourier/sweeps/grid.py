@@ -25,13 +25,15 @@ from jaxfourier.learners.plans import DEFAULT_DELTA, Plan
 from jaxfourier.learners.textbook import Textbook
 from jaxfourier.oracles.base import Oracle, check_oracle
 from jaxfourier.oracles.noise import averaged
+from jaxfourier.sweeps.learners import AGNOSTIC, QUERY, TREE, Choice, by_name
+from jaxfourier.sweeps.params import check_taken, combinations
 from jaxfourier.trees.problem import is_quick
 from jaxfourier.trees.search import LEAST_BUDGET
 
-Target = Oracle | Callable[[Array], Oracle]
+Target = Oracle | Callable[..., Oracle]
 Plans = Plan | Mapping[str, Plan | None] | None
 SOLE_TARGET = "target"
-LEARNERS = AGNOSTIC, TREE, QUERY = "agnostic", "tree", "query"
+Params = tuple[tuple[str, int | float], ...]  # by name, in order
 _LARGEST_EXACT_N = 20
 _MOST_RUNS = 10**7  # their rows are held in memory, and take a few gigabytes as records
 
@@ -45,6 +47,12 @@ class Setting(NamedTuple):
     max_queries: int | None
     learner: str
     plan: str | None
+    params: Params = ()
+
+    def as_columns(self) -> dict[str, Any]:
+        columns = self._asdict()
+        params = dict(columns.pop("params"))
+        return params | columns
 
 
 @dataclass(frozen=True)
@@ -52,10 +60,11 @@ class Grid:
     """Run number r has setting `r // len(seeds)` and seed `seeds[r % len(seeds)]`."""
 
     targets: Mapping[str, Target]
+    learners: Mapping[str, Choice]
     settings: tuple[Setting, ...]
     plans: tuple[Plan | None, ...]  # for each setting, the plan that `agnostic_learn` would use
     seeds: np.ndarray
-    given_plan: Plans
+    given_plans: Mapping[str, Plan | None]  # by the names in the settings
     delta: float
     prove: bool
     exact: bool
@@ -70,8 +79,8 @@ class Grid:
         return runs // len(self.seeds), self.seeds[runs % len(self.seeds)]
 
 
-def oracle_for(target: Target, key: Array) -> Oracle:
-    oracle = target if isinstance(target, Oracle) or not callable(target) else target(key)
+def oracle_for(target: Target, key: Array, params: Mapping[str, Any]) -> Oracle:
+    oracle = target if isinstance(target, Oracle) or not callable(target) else target(key, **params)
     check_oracle(oracle)
     return oracle  # type: ignore[return-value]
 
@@ -94,6 +103,7 @@ def make_grid(
     max_queries: Any,
     plan: Plans,
     learner: Any,
+    params: Any,
     prove: bool | None,
     exact: bool,
     keep: bool,
@@ -104,33 +114,56 @@ def make_grid(
     ts = _values("t", t, check_t, float)
     epss = _values("eps", eps, check_eps, float)
     modes = _values("mode", mode, lambda value: None, lambda value: value)
-    learners = _values("learner", learner, _check_learner, str)
+    learners, axes = _named("learner", by_name(learner), ""), combinations(params, _MOST_RUNS // len(seed_array))
     budgets = _values(
         "max_queries", max_queries, lambda v: v is None or check_integer("max_queries", v, 1), lambda v: v and int(v)
     )
-    if AGNOSTIC not in learners and (plan is not None or modes not in ([None], ["sparse"])):
+    if AGNOSTIC not in learners.values() and (plan is not None or modes not in ([None], ["sparse"])):
         raise ValueError("mode and plan belong to the agnostic learner: leave them out, or add 'agnostic' to learner")
+    if all(map(callable, learners.values())) and (budgets != [None] or prove):
+        raise ValueError("a learner of your own gets only t and eps: give it max_queries and prove in its function")
     if delta is not None:
         check_fraction("delta", delta)
     plans: dict[Setting, Plan | None] = {}
-    for name, target in targets.items():
-        first = oracle_for(target, jax.random.key(int(seed_array[0])))
+    for (name, target), values in itertools.product(targets.items(), axes):
+        first = _first_oracle(name, target, values, int(seed_array[0]))
         if exact:
             _check_exact(name, first, int(max(ts)))
-        for one in learners:
-            choices = itertools.product(named_plans, modes) if one == AGNOSTIC else [(None, None)]
-            for (plan_name, one_mode), budget, one_t, one_eps in itertools.product(choices, budgets, ts, epss):
-                setting, chosen = Setting(name, first.n, one_t, one_eps, None, budget, one, plan_name), None
-                if one == AGNOSTIC:
+        for one, choice in learners.items():
+            ways = itertools.product(named_plans, modes) if choice == AGNOSTIC else [(None, None)]
+            own_budgets = [None] if callable(choice) else budgets
+            for (plan_name, one_mode), budget, one_t, one_eps in itertools.product(ways, own_budgets, ts, epss):
+                setting, chosen = Setting(name, first.n, one_t, one_eps, None, budget, one, plan_name, values), None
+                if choice == AGNOSTIC:
                     chosen = choose_plan(first, one_t, one_eps, delta, one_mode, budget, named_plans[plan_name], prove)
-                else:
-                    _check_other(setting)
+                elif not callable(choice):
+                    _check_other(choice, setting)
                 plans[setting._replace(mode=chosen.mode if chosen else None)] = chosen
-    _check_runs(len(plans) * len(seed_array))
+        _check_runs(len(plans) * len(seed_array))
     if isinstance(plan, Plan):
         delta, prove = plan.delta, plan.prove
-    options = float(delta or DEFAULT_DELTA), bool(prove), bool(exact), bool(keep)
-    return Grid(targets, tuple(plans), tuple(plans.values()), seed_array, plan, *options)
+    return Grid(
+        targets=targets,
+        learners=learners,
+        settings=tuple(plans),
+        plans=tuple(plans.values()),
+        seeds=seed_array,
+        given_plans=named_plans if AGNOSTIC in learners.values() else {},
+        delta=float(delta or DEFAULT_DELTA),
+        prove=bool(prove),
+        exact=bool(exact),
+        keep=bool(keep),
+    )
+
+
+def _first_oracle(name: str, target: Target, params: Params, seed: int) -> Oracle:
+    check_taken(name, target, dict(params))
+    oracle = oracle_for(target, jax.random.key(seed), dict(params))
+    if dict(params).get("n", oracle.n) != oracle.n:
+        raise ValueError(
+            f"the column n is the number of inputs, which is {oracle.n} for {name!r}: rename the parameter n"
+        )
+    return oracle
 
 
 def _named(what: str, given: Any, sole_name: str) -> dict[Any, Any]:
@@ -143,23 +176,16 @@ def _named(what: str, given: Any, sole_name: str) -> dict[Any, Any]:
     return named
 
 
-def _check_learner(learner: Any) -> None:
-    if learner not in LEARNERS:
-        raise ValueError(f"learner must be 'agnostic', 'tree' or 'query', or a list of those, not {learner!r}")
-
-
-def _check_other(setting: Setting) -> None:
+def _check_other(word: str, setting: Setting) -> None:
     if not setting.t.is_integer():
-        raise ValueError(
-            f"the {setting.learner} learner takes t as a number of leaves: give a whole one, not {setting.t}"
-        )
-    if setting.learner == QUERY:
+        raise ValueError(f"the {word} learner takes t as a number of leaves: give a whole one, not {setting.t}")
+    if word == QUERY:
         check_searchable(setting.n)
-    if setting.learner == TREE and not is_quick(setting.n, int(setting.t)):
+    if word == TREE and not is_quick(setting.n, int(setting.t)):
         check_leaves(setting.t)
     if setting.max_queries is not None:
-        least = min(LEAST_BUDGET, 1 << setting.n) if setting.learner == TREE else 2 * WORD
-        check_budget(setting.max_queries, least, f"the {setting.learner} learner cannot both fit and measure")
+        least = min(LEAST_BUDGET, 1 << setting.n) if word == TREE else 2 * WORD
+        check_budget(setting.max_queries, least, f"the {word} learner cannot both fit and measure")
 
 
 def _check_exact(name: str, oracle: Oracle, t: int) -> None:

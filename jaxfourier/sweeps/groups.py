@@ -1,31 +1,37 @@
 """The runs that can share programs, and doing a run alone where it cannot be traced."""
 
 import functools
-import hashlib
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import jax
-import jax.numpy as jnp
 import numpy as np
-from jax import Array
 from jax.tree_util import Partial
 
 from jaxfourier.core.asking import BadLabel
 from jaxfourier.core.counter import QueryCount
+from jaxfourier.core.learner import Learner
 from jaxfourier.core.status import Status
-from jaxfourier.core.watching import watcher, watching
-from jaxfourier.fourier.points import Points
-from jaxfourier.learners.agnostic import goal_of, run_plan
+from jaxfourier.core.watching import Purpose, watcher, watching
+from jaxfourier.learners.agnostic import goal_of
 from jaxfourier.learners.method import Method
-from jaxfourier.learners.plans import Plan
-from jaxfourier.learners.queries import query_learn
 from jaxfourier.oracles.base import Oracle
-from jaxfourier.sweeps.grid import TREE, Grid, Setting, Target, oracle_for
+from jaxfourier.sweeps.grid import Grid, Params, Setting, Target, oracle_for
+from jaxfourier.sweeps.learners import QUERY, ByFunction, ByMethod, ByPlan, ByWord, Given, Learn
+from jaxfourier.sweeps.recipes import Recipe, Traced, trace_learner, trace_target
 from jaxfourier.sweeps.results import Finished
-from jaxfourier.sweeps.scoring import Scorer, clean_samples, numbers_of
-from jaxfourier.trees.fitting import fit_tree
+from jaxfourier.sweeps.scoring import Scorer, Scoring
+
+
+class Way(NamedTuple):
+    """How runs are done. Those of one target that agree in this form a group."""
+
+    scoring: Scoring
+    recipe: Recipe | None = None  # None if they go one at a time from the host
+    learner: Learner | None = None  # whose phases they take in lanes. None if each is one traced function
+    traced_params: tuple[str, ...] = ()
+    in_threads: bool = True  # not if that would call a user's Python for each run
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,26 +40,19 @@ class Group:
     scorer: Scorer
     runs: np.ndarray
     target: Target
-    digest: str | None  # None if the target cannot be traced
-    learner: Method | None  # None if the runs cannot go in lanes
-    clean_samples: int
+    way: Way
 
-    def starts(self, runs: np.ndarray) -> tuple[Any, ...]:
-        """The seed, the goal and the budget of each."""
+    def given(self, runs: np.ndarray) -> Given:
+        """With a row for each run."""
         settings, seeds = self.grid.locate(runs)
         distinct, places = np.unique(settings, return_inverse=True)
-        return seeds, *jax.tree.map(lambda *values: np.stack(values)[places], *map(self._start, distinct))
-
-    def _start(self, number: int) -> tuple[Any, QueryCount]:
-        setting, plan = self.grid.settings[number], self.grid.plans[number]
-        assert plan
-        halves: Any = np.array(divmod(min(plan.max_queries, 2**63 - 1), 2**32), np.uint32)
-        return goal_of(plan, setting.t, setting.eps), QueryCount(*halves)
+        each = [_given(self.grid, number, self.way.traced_params) for number in distinct]
+        return replace(jax.tree.map(lambda *values: np.stack(values)[places], *each), seed=seeds)
 
     def run_alone(self, run: int) -> Finished:
         number, seed = self.grid.locate(run)
-        setting, plan, key = self.grid.settings[number], self.grid.plans[number], jax.random.key(int(seed))
-        oracle, on_step = oracle_for(self.target, key), watcher().on_step
+        setting, key = self.grid.settings[number], jax.random.key(int(seed))
+        oracle, on_step = oracle_for(self.target, key, dict(setting.params)), watcher().on_step
         if oracle.n != setting.n:
             raise ValueError(
                 f"a target must have the same n for every seed, but has {setting.n} and, for seed {seed}, {oracle.n}"
@@ -61,55 +60,92 @@ class Group:
         with watching() as watch:
             watch.on_step = on_step
             try:
-                result = self._learn(key, oracle, setting, plan)
-                numbers = numbers_of(result, oracle, key, self.clean_samples)
+                result = _from_the_host(self.grid, number)(key, oracle, _given(self.grid, number, ()))
+                spent = watch.spent[Purpose.MEASURING], watch.spent[Purpose.PROVING]
+                numbers, kept = self.way.scoring.score(result, spent, oracle, key)
             except BadLabel:
-                result, numbers = None, {"queries": watch.queries, "status": Status.BAD_ORACLE}
-        return self.scorer.finished(np.array([run]), numbers, [jax.device_get(result)])
-
-    def _learn(self, key: Array, oracle: Oracle, setting: Setting, plan: Plan | None) -> Any:
-        if plan:
-            return run_plan(key, oracle, plan, setting.t, setting.eps)
-        options: dict[str, Any] = {"eps": setting.eps, "delta": self.grid.delta, "max_queries": setting.max_queries}
-        if setting.learner == TREE:
-            return fit_tree(key, oracle, t=int(setting.t), prove=self.grid.prove, **options)
-        return query_learn(key, oracle, leaves=int(setting.t), **options)
+                numbers, kept = {"queries": watch.queries, "status": Status.BAD_ORACLE}, None
+        return self.scorer.finished(np.array([run]), numbers, [jax.device_get(kept)])
 
 
 def make_groups(grid: Grid, missing: np.ndarray) -> list[Group]:
-    # A Partial is a pytree: its function is static and its arguments are traced.
-    targets = {name: f if isinstance(f, Oracle | Partial) else Partial(f) for name, f in grid.targets.items()}
-    examine, scorer, grouped = functools.cache(lambda name: _examine(targets[name])), Scorer(grid), defaultdict(list)
+    planner, scorer, grouped = _Planner(grid), Scorer(grid), defaultdict(list)
     for number, lacking in enumerate(missing.reshape(len(grid.settings), -1)):
         if lacking.any():
-            setting, plan = grid.settings[number], grid.plans[number]
-            digest, random = examine(setting.target)
-            method = plan.method if plan and digest is not None else None
-            learner = method.suited_to(random, traced=False) if isinstance(method, Method) else None
-            samples = clean_samples(setting.eps, plan.delta if plan else grid.delta)
-            grouped[setting.target, digest, learner, samples].append(number * len(lacking) + np.flatnonzero(lacking))
-    return [Group(grid, scorer, np.concatenate(runs), targets[key[0]], *key[1:]) for key, runs in grouped.items()]
+            runs = number * len(lacking) + np.flatnonzero(lacking)
+            grouped[grid.settings[number].target, planner.way_of(number)].append(runs)
+    return [
+        Group(grid, scorer, np.concatenate(runs), planner.targets[name], way) for (name, way), runs in grouped.items()
+    ]
 
 
-def _examine(target: Target) -> tuple[str | None, bool]:
-    """A digest of what a target's function computes now, or None if it cannot be traced; and whether it is random."""
-    if isinstance(target, Oracle):
-        return "" if target.traceable else None, target.random
-    is_random = []
+class _Planner:
+    """Traces each target and each learner once for all the settings that they serve."""
 
-    def ask(target: Target, key: Array) -> Array | None:
-        oracle = oracle_for(target, key)
-        is_random.append(oracle.random)
-        return oracle.label(Points(jnp.zeros((oracle.n, 1), jnp.uint32), 1), key) if oracle.traceable else None
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        # A Partial is a pytree: its function is static and its arguments are traced.
+        self.targets = {name: f if isinstance(f, Oracle | Partial) else Partial(f) for name, f in grid.targets.items()}
+        self._traceable_params = functools.cache(self._find_traceable_params)
+        self._targets: dict[tuple[str, Params], Traced | None] = {}
+        self._learners: dict[tuple[str, Recipe], Traced | None] = {}
 
-    try:
-        program = jax.make_jaxpr(ask)(target, jax.random.key(0))
-    except (TypeError, ValueError):  # it needs the value of its key, or of an argument
-        return None, False
-    if not program.out_avals:
-        return None, False
-    digest = hashlib.sha256(str(program).encode())
-    for constant in program.consts:
-        is_key = jnp.issubdtype(constant.dtype, jax.dtypes.prng_key)
-        digest.update(np.asarray(jax.random.key_data(constant) if is_key else constant).tobytes())
-    return digest.hexdigest(), is_random[0]
+    def way_of(self, number: int) -> Way:
+        setting, plan = self._grid.settings[number], self._grid.plans[number]
+        choice, scoring = self._grid.learners[setting.learner], Scoring.of(self._grid, number)
+        names = self._traceable_params(setting.target)
+        fixed, given = _without(setting.params, names), _given(self._grid, number, names)
+        if (setting.target, fixed) not in self._targets:
+            self._targets[setting.target, fixed] = trace_target(self.targets[setting.target], fixed, given)
+        if not (target := self._targets[setting.target, fixed]):
+            return Way(scoring, in_threads=False)
+        if plan:
+            method = plan.method.suited_to(target.random, traced=False)
+            recipe = Recipe(ByMethod(method), fixed, target.digest)
+            return Way(scoring, recipe, method if isinstance(method, Method) else None, names)
+        if callable(choice) or choice == QUERY:
+            recipe = Recipe(_from_the_host(self._grid, number), fixed, target.digest)
+            if (setting.target, recipe) not in self._learners:
+                traced = trace_learner(recipe, self.targets[setting.target], given, self._grid.keep)
+                self._learners[setting.target, recipe] = traced
+            if learner := self._learners[setting.target, recipe]:
+                return Way(scoring, replace(recipe, digest=learner.digest), learner.learner, names)
+        return Way(scoring, in_threads=not callable(choice))
+
+    def _find_traceable_params(self, target: str) -> tuple[str, ...]:
+        """Those whose values the target's function does not need. They must fit in 32 bits."""
+        numbers = [number for number, setting in enumerate(self._grid.settings) if setting.target == target]
+        first = self._grid.settings[numbers[0]].params
+
+        def can_be_traced(name: str) -> bool:
+            if any(abs(dict(self._grid.settings[number].params)[name]) >= 2**31 for number in numbers):
+                return False
+            given = _given(self._grid, numbers[0], (name,))
+            return trace_target(self.targets[target], _without(first, (name,)), given) is not None
+
+        return tuple(name for name, _ in first if can_be_traced(name))
+
+
+def _without(params: Params, names: tuple[str, ...]) -> Params:
+    return tuple(pair for pair in params if pair[0] not in names)
+
+
+def _given(grid: Grid, number: int, traced_params: tuple[str, ...]) -> Given:
+    setting, plan = grid.settings[number], grid.plans[number]
+    values = {name: value for name, value in setting.params if name in traced_params}
+    params: Any = {name: np.int32(v) if isinstance(v, int) else np.float32(v) for name, v in values.items()}
+    seed: Any = np.uint32(0)
+    if plan is None:
+        return Given(seed, params, goal=None, max_queries=None)
+    halves: Any = np.array(divmod(min(plan.max_queries, 2**63 - 1), 2**32), np.uint32)
+    return Given(seed, params, goal_of(plan, setting.t, setting.eps), QueryCount(*halves))
+
+
+def _from_the_host(grid: Grid, number: int) -> Learn:
+    setting: Setting = grid.settings[number]
+    choice, plan = grid.learners[setting.learner], grid.plans[number]
+    if plan:
+        return ByPlan(plan, setting.t, setting.eps)
+    if callable(choice):
+        return ByFunction(choice, id(choice), setting.t, setting.eps)
+    return ByWord(choice, int(setting.t), setting.eps, grid.delta, setting.max_queries, grid.prove)

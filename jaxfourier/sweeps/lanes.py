@@ -15,8 +15,11 @@ from jaxfourier.core.programs import program
 from jaxfourier.core.run import Run, begin
 from jaxfourier.core.sizes import power_below
 from jaxfourier.sweeps import segments
+from jaxfourier.sweeps.grid import Target
 from jaxfourier.sweeps.groups import Group
+from jaxfourier.sweeps.learners import Given
 from jaxfourier.sweeps.packing import Layout, Row
+from jaxfourier.sweeps.recipes import Recipe
 from jaxfourier.sweeps.results import Finished
 from jaxfourier.sweeps.segments import FINISH, MOST_BATCHES, MOVE, RUN, START, Piece, Shape
 
@@ -27,7 +30,6 @@ _UNKNOWN_MEMORY = 2 << 30  # bytes, for a CPU's thread, and for a device that do
 _WORKING_BYTES, _WORKING_STATES = 2 << 20, 16
 _LADDER = 4  # between the sizes of stores, each of which is compiled apart
 _ASKING_FIRST = 2  # lanes that have asked can join the next step. With 1 or 4, a sweep takes 6% more launches
-_begin = jax.jit(begin, static_argnums=0)  # only for its shapes, which it remembers
 Claim = Callable[[int], np.ndarray]  # takes up to so many new runs
 
 
@@ -45,7 +47,8 @@ class Lanes:
             return None
         urgency = counts * np.where((kinds >= 0) & (kinds % 2 == 0), _ASKING_FIRST, 1)
         if self.shape.side_by_side and not may_start:  # no run needs their lanes, so those that are ending wait for all
-            ending = (kinds == FINISH) | (kinds >= 2 * list(self.shape.learner.phases).index("round"))
+            phases = [*self.shape.learner.phases, "round"]
+            ending = (kinds == FINISH) | (kinds >= 2 * phases.index("round"))
             urgency += np.where(ending, 0, urgency.max())
         work = int(kinds[urgency.argmax()])
         return work, np.flatnonzero(self.work == work)
@@ -55,9 +58,11 @@ class Lanes:
         chosen = np.isin(np.arange(len(self.work)), lanes)
         own = jax.tree.map(lambda a: a[np.cumsum(chosen) - 1], own)
         self.store = self.store or program(segments.blank_store)(piece, shared, own)
-        # A step does not see the oracle, so all targets share its program.
-        names = [name for name in self.store if piece.function is not segments.step or name.startswith(RUN)]
-        arrays, reports = self.execute(piece, {name: self.store.pop(name) for name in names}, chosen, shared, own)
+        # The row of scalars is rewritten whole, and XLA would copy it first if it had to write over it.
+        written = {name: self.store.pop(name) for name in list(self.store) if name.startswith(RUN) and name != RUN}
+        # A step does not see the problem, so all targets share its program.
+        others = {RUN: self.store[RUN]} if piece.function is segments.step else self.store
+        arrays, reports = self.execute(piece, written, others, chosen, shared, own)
         self.store |= arrays
         return reports
 
@@ -67,18 +72,27 @@ class Lanes:
     def wait_for(self, reports: Any, lanes: np.ndarray) -> Any:
         return jax.tree.map(lambda a: a[lanes], jax.device_get(reports))
 
-    def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None, times: int = 1) -> None:
-        for _ in range(times):
-            reports = self.call(piece, lanes, shared, own)
-        self.work[lanes], self.batches[lanes] = self.wait_for(reports, lanes).T
+    def advance(self, piece: Piece, lanes: np.ndarray, shared: Any = None, own: Any = None) -> None:
+        self.work[lanes], self.batches[lanes] = self.wait_for(self.call(piece, lanes, shared, own), lanes).T
+
+    def ask(self, piece: Piece, lanes: np.ndarray, shared: Any) -> None:
+        """Side by side, as many batches as all of them want. The host can tell what they then want, without waiting."""
+        if not self.shape.side_by_side:
+            self.advance(piece, lanes, shared)
+            return
+        batches = min(self.batches[lanes].min(), MOST_BATCHES)
+        for _ in range(batches):
+            self.call(piece, lanes, shared)
+        self.batches[lanes] -= batches
+        self.work[lanes] += self.batches[lanes] == 0
 
     def take_out(self, lane: int) -> tuple[Run, Row]:
         self.work[lane] = START
         return program(segments.take_out)(self.shape.layout, self.store, np.int32(lane))
 
-    def put_in(self, lane: int, number: int, run: Run, oracle: Row) -> None:
+    def put_in(self, lane: int, number: int, run: Run, problem: Row) -> None:
         put = program(segments.put_in, 2, donate=(2,))
-        self.store, wants = put(self.shape, len(self.work), self.store, np.int32(lane), run, oracle)
+        self.store, wants = put(self.shape, len(self.work), self.store, np.int32(lane), run, problem)
         self.runs[lane], (self.work[lane], self.batches[lane]) = number, np.asarray(wants)
 
 
@@ -88,6 +102,7 @@ class Scheduler:
     def __init__(self, group: Group, size: int, side_by_side: bool, memory: int, kind: type[Lanes] = Lanes) -> None:
         self._group, self._size, self._memory, self._kind = group, size, memory, kind
         self._first = first_shape(group, side_by_side)
+        self._shared = group.target, _one_given(group)  # the second is only for its shapes
         self._moving: dict[tuple[Shape, int], list[tuple[int, int, Run, Row]]] = defaultdict(list)
 
     def run(self, claim: Claim) -> Iterator[Finished | None]:
@@ -100,7 +115,8 @@ class Scheduler:
         yield from self._run_the_moved()
 
     def _drive(self, lanes: Lanes, claim: Claim | None) -> Iterator[Finished | None]:
-        group, shape, unstarted = self._group, lanes.shape, len(self._group.runs)
+        group, shape, recipe = self._group, lanes.shape, self._group.way.recipe
+        unstarted = len(group.runs)
         while choice := lanes.choose(may_start=claim is not None):
             (work, chosen), finished = choice, None
             if work == START:
@@ -109,31 +125,29 @@ class Scheduler:
                 chosen, unstarted = chosen[: len(runs)], unstarted - len(runs)
                 if len(runs):
                     lanes.runs[chosen] = runs
-                    piece = Piece(segments.start, shape, (group.digest,))
-                    lanes.advance(piece, chosen, group.target, group.starts(runs))
+                    piece = Piece(segments.start, shape, (recipe,))
+                    lanes.advance(piece, chosen, group.target, group.given(runs))
                 if not len(runs) or not unstarted:
                     claim = None
             elif work == FINISH:
                 finished = self._finish(lanes, chosen)
             elif work == MOVE:
                 for lane in chosen:
-                    run, oracle = lanes.take_out(lane)
+                    run, problem = lanes.take_out(lane)
                     number, count = np.asarray(run.request).tolist()
-                    self._moving[shape, number].append((count, int(lanes.runs[lane]), run, oracle))
+                    self._moving[shape, number].append((count, int(lanes.runs[lane]), run, problem))
             elif work % 2:
                 lanes.advance(Piece(segments.step, shape, (work // 2,)), chosen)
             else:
-                times = min(lanes.batches[chosen].min(), MOST_BATCHES) if shape.side_by_side else 1
-                lanes.advance(Piece(segments.ask, shape, (group.digest, work // 2)), chosen, group.target, times=times)
+                lanes.ask(Piece(segments.ask, shape, (recipe, work // 2)), chosen, self._shared)
             yield finished
 
     def _finish(self, lanes: Lanes, chosen: np.ndarray) -> Finished:
-        group, whole = self._group, self._group.grid.keep or self._group.grid.exact
-        piece = Piece(segments.finish, lanes.shape, (group.digest, group.clean_samples, whole))
-        numbers, stacked = lanes.wait_for(lanes.call(piece, chosen, group.target), chosen)
+        way = self._group.way
+        piece = Piece(segments.finish, lanes.shape, (way.recipe, way.scoring))
+        numbers, kept = lanes.wait_for(lanes.call(piece, chosen, self._shared), chosen)
         lanes.work[chosen] = START
-        results = [jax.tree.map(lambda a, i=i: a[i], stacked) for i in range(len(chosen) * whole)]
-        return group.scorer.finished(lanes.runs[chosen], numbers, results)
+        return self._group.scorer.finished_together(lanes.runs[chosen], numbers, kept)
 
     def _run_the_moved(self) -> Iterator[Finished | None]:
         """To their ends, in waves of one shape. A run is enlarged only when it has a lane, and the newest go first."""
@@ -142,7 +156,7 @@ class Scheduler:
             waiting.sort(key=lambda entry: entry[0])
             lanes = None
             while waiting and (lanes is None or START in lanes.work):
-                count, number, run, oracle = waiting[-1]
+                count, number, run, problem = waiting[-1]
                 learner, state = shape.learner.make_room(run.state, list(shape.learner.phases)[phase], count)
                 run = replace(run, state=state)
                 larger = Shape(learner, Layout.of(RUN, run), shape.side_by_side)
@@ -151,7 +165,7 @@ class Scheduler:
                     lanes = self._kind(larger, size if shape.side_by_side else 1)
                 if larger != lanes.shape:
                     break
-                lanes.put_in(int(np.argmax(lanes.work == START)), number, run, oracle)
+                lanes.put_in(int(np.argmax(lanes.work == START)), number, run, problem)
                 waiting.pop()
             if not waiting:
                 del self._moving[shape, phase]
@@ -160,10 +174,19 @@ class Scheduler:
 
 
 def first_shape(group: Group, side_by_side: bool) -> Shape:
-    assert group.learner
-    goal, max_queries = jax.tree.map(lambda a: a[0], group.starts(group.runs[:1])[1:])
-    run = _begin.eval_shape(group.learner, jax.random.key(0), goal, max_queries)
-    return Shape(group.learner, Layout.of(RUN, run), side_by_side)
+    assert group.way.learner
+    run = _begin.eval_shape(group.way.recipe, group.target, _one_given(group))
+    return Shape(group.way.learner, Layout.of(RUN, run), side_by_side)
+
+
+@jax.jit(static_argnums=0)  # only for its shapes, which it remembers
+def _begin(recipe: Recipe, target: Target, given: Given) -> Run:
+    call = recipe.call(*recipe.problem(target, given), given)
+    return begin(call.learner, call.key, call.goal, call.max_queries)
+
+
+def _one_given(group: Group) -> Given:
+    return jax.tree.map(lambda a: a[0], group.given(group.runs[:1]))
 
 
 def spare_memory(device: Any) -> int:

@@ -27,9 +27,6 @@ class Layout:
     def bytes(self) -> int:
         return sum(leaf.size * leaf.dtype.itemsize for leaf in self.leaves)
 
-    def is_packed(self, name: str) -> bool:
-        return name == self.prefix
-
     def pack(self, value: Any, old: Any = None) -> Row:
         """Without the large leaves that it shares with `old`."""
         row, words, olds = {}, [], jax.tree.leaves(old)

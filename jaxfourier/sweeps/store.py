@@ -18,10 +18,11 @@ from filelock import BaseFileLock, FileLock, Timeout
 from jaxfourier.core.status import RUNNING, Status
 from jaxfourier.io.atomic import remove_drafts, write_atomically
 from jaxfourier.io.notices import notify
-from jaxfourier.io.saved.models import load_model, save
+from jaxfourier.io.saved.models import can_be_saved, load_model, save
 from jaxfourier.sweeps import manifest
+from jaxfourier.sweeps.columns import columns
 from jaxfourier.sweeps.grid import Grid
-from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_rows, columns, kept_path
+from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_rows, kept_path, param_names
 from jaxfourier.sweeps.table import as_text, read_table
 
 MANIFEST, RESULTS = "manifest.json", "results.csv"
@@ -44,9 +45,7 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{folder} is a folder without a {MANIFEST}: give a sweep's folder, or a saved model's file")
     stored = manifest.read(folder / MANIFEST)
     settings = manifest.settings_of(stored)
-    return Sweep(
-        settings, read_table(folder / RESULTS, settings, stored["exact"]).rows, stored["exact"], folder.resolve()
-    )
+    return Sweep(settings, read_table(folder / RESULTS, settings).rows, folder.resolve())
 
 
 class Store:
@@ -54,16 +53,15 @@ class Store:
         """Reads the folder. `rows` has the grid's runs, and `missing` says which are still to do."""
         self._folder, self._grid, self._path = folder, grid, folder / RESULTS
         self._lock = lock
-        self._manifest = self._stored = manifest.describe(grid)
-        if (folder / MANIFEST).exists():
-            self._stored = manifest.read(folder / MANIFEST)
-            self._manifest = manifest.joined(folder, self._stored, self._manifest)
-        elif self._path.exists():
+        if not (folder / MANIFEST).exists() and self._path.exists():
             raise ValueError(
                 f"{self._path} has no {MANIFEST} to say what it holds: restore that, or choose another folder"
             )
-        self._settings = manifest.settings_of(self._manifest)
-        self._table = read_table(self._path, self._settings, grid.exact)
+        stored = manifest.read(folder / MANIFEST) if (folder / MANIFEST).exists() else None
+        self._settings = manifest.settings_of(stored) if stored else grid.settings  # those of the table's rows
+        self._table = read_table(self._path, self._settings)
+        learners_run = {self._settings[number].learner for number in np.unique(self._table.rows["setting"])}
+        self._manifest = manifest.joined(folder, stored, grid, learners_run) if stored else manifest.describe(grid)
         self.rows = self._in_grid(self._table.rows)
         self.missing = self.rows["status"] == RUNNING
         if grid.keep:
@@ -71,7 +69,7 @@ class Store:
 
     def prepare(self) -> None:
         """Make the folder ready for more rows. A kill between any two of these steps leaves one that opens."""
-        table, exact, current = self._table, self._grid.exact, self._manifest | {"version": manifest.VERSION}
+        table = self._table
         remove_drafts(self._folder)
         remove_drafts(self._folder / KEPT)
         if table.header and (self._path.stat().st_size != table.length or not table.ends_line):
@@ -84,10 +82,11 @@ class Store:
                 f"{older:,} runs in {self._folder} were made by another version of the algorithm. They stay as they "
                 f"are, and the new runs are made by version {ALGORITHM}: the column `algorithm` tells them apart."
             )
-        if current != self._stored or not (self._folder / MANIFEST).exists():
-            write_atomically(self._folder / MANIFEST, json.dumps(current, indent=2) + "\n")
-        if table.header != columns(exact):
-            write_atomically(self._path, as_text(self._settings, table.rows, exact, header=True))
+        path, text = self._folder / MANIFEST, json.dumps(self._manifest, indent=2) + "\n"
+        if not path.exists() or path.read_bytes() != text.encode():
+            write_atomically(path, text)
+        if table.header != columns(param_names(self._settings)):
+            write_atomically(self._path, as_text(self._settings, table.rows, header=True))
         if self._grid.keep:
             (self._folder / KEPT).mkdir(exist_ok=True)
 
@@ -101,7 +100,7 @@ class Store:
             for at in some if results else ():
                 self._keep(self.rows[runs[at]], rows[at], results[at])
             new = rows[some[self.rows["status"][runs[some]] == RUNNING]]
-            self._append(as_text(self._grid.settings, new, self._grid.exact, header=False))
+            self._append(as_text(self._grid.settings, new, header=False))
 
     def _in_grid(self, stored: np.ndarray) -> np.ndarray:
         grid, numbers = self._grid, {setting: number for number, setting in enumerate(self._grid.settings)}
@@ -128,6 +127,11 @@ class Store:
     def _keep(self, recorded: np.void, row: np.void, result: Any) -> None:
         if row["status"] == Status.BAD_ORACLE:
             return
+        if not can_be_saved(result):
+            raise ValueError(
+                f"the learner {self._grid.settings[row['setting']].learner!r} returns an oracle, which cannot be saved: "
+                "have it return a tree or a Polynomial, or leave out keep or out"
+            )
         if recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):
             save(self._kept_path(row), result)
         else:

@@ -13,8 +13,9 @@ from jaxfourier.core.checks import check_integer
 from jaxfourier.core.progress import display
 from jaxfourier.oracles.inputs import uniform_only
 from jaxfourier.sweeps import hosts
-from jaxfourier.sweeps.grid import AGNOSTIC, Plans, Target, make_grid
+from jaxfourier.sweeps.grid import Plans, Target, make_grid
 from jaxfourier.sweeps.groups import make_groups
+from jaxfourier.sweeps.learners import AGNOSTIC, Choice
 from jaxfourier.sweeps.recorder import Recorder
 from jaxfourier.sweeps.results import Sweep, blank_rows
 from jaxfourier.sweeps.store import open_store
@@ -35,7 +36,8 @@ def sweep(
     max_queries: Any = None,
     plan: Plans = None,
     out: str | os.PathLike[str] | None = None,
-    learner: str | Iterable[str] = AGNOSTIC,
+    learner: Choice | Iterable[Choice] | Mapping[str, Choice] = AGNOSTIC,
+    params: Mapping[str, Any] | None = None,
     prove: bool | None = None,
     exact: bool = False,
     keep: bool = False,
@@ -56,16 +58,18 @@ def sweep(
         max_queries: The budget of each run.
         plan: For the agnostic learner: a plan, or a dict of them by name, in which None is the default plan.
         out: A folder, whose `results.csv` gets the records as they finish. The same call again, or one with more
-            seeds, `t` or `eps`, does only what is missing. `load` opens it.
+            seeds, values, targets or learners, does only what is missing. `load` opens it.
         learner: "agnostic" for `agnostic_learn`, "tree" for `fit_tree`, or "query" for `query_learn`, with `t` as
-            its `leaves`.
+            its `leaves`. Or a function `(key, oracle, t, eps)` that returns a result, a tree, an oracle or a
+            `Polynomial`, whose error the sweep measures. A dict names several.
+        params: More axes, as lists of numbers by name. A target's function gets them by keyword, and each is a column.
         prove: Let each run go on until it has proved its error to be at most `opt_t + eps`.
-        exact: Add the columns `exact_error` and `opt`, from all points. For n up to about 16.
+        exact: Fill the columns `exact_error` and `opt`, from all points. For n up to about 16.
         keep: Keep each run's result, in `out` if there is one.
         lanes: How many runs a device has in flight; by default, as many as its memory allows. It changes no result.
 
     Returns:
-        The runs, with `.to_records()` and `.summary()`. With `keep`, `runs[i]` is the result behind record i.
+        The runs, with `.to_records()`, `.to_pandas()` and `.summary()`. With `keep`, `runs[i]` is the result behind record i.
 
     >>> from jaxfourier import from_table
     >>> runs = sweep(from_table([1, 1, 1, -1]), seeds=range(2), t=[1, 2], eps=0.05, mode="dense")
@@ -74,7 +78,7 @@ def sweep(
     """
     lanes = None if lanes is None else check_integer("lanes", lanes, 1)
     axes = {"seeds": seeds, "t": t, "eps": eps, "mode": mode, "max_queries": max_queries, "learner": learner}
-    grid = make_grid(oracle, **axes, delta=delta, plan=plan, prove=prove, exact=exact, keep=keep)
+    grid = make_grid(oracle, **axes, delta=delta, plan=plan, params=params, prove=prove, exact=exact, keep=keep)
     with ExitStack() as stack:
         cluster, store = stack.enter_context(hosts.joined()), None
         rows, missing = blank_rows(*grid.locate(np.arange(grid.size))), np.ones(grid.size, bool)
@@ -90,4 +94,4 @@ def sweep(
         while recorder.left:
             time.sleep(_POLLING)
             recorder.flush()
-    return Sweep(grid.settings, rows, grid.exact, None if out is None else Path(out).resolve(), recorder.results)
+    return Sweep(grid.settings, rows, None if out is None else Path(out).resolve(), recorder.results)

@@ -13,6 +13,7 @@ import numpy as np
 from jaxfourier.core.cores import usable_cores
 from jaxfourier.core.watching import watching
 from jaxfourier.io.notices import notify
+from jaxfourier.sweeps.batches import batch_size_for, in_batches
 from jaxfourier.sweeps.groups import Group
 from jaxfourier.sweeps.hosts import OneHost
 from jaxfourier.sweeps.lanes import Scheduler, choose_lanes, first_shape, spare_memory
@@ -41,15 +42,18 @@ class Worker:
         def claim(most: int) -> np.ndarray:
             return group.runs[self.hosts.claim(number, min(most, share)) :][: min(most, share)]
 
-        if group.learner:
-            yield from self._in_lanes(group, claim, share)
+        if group.way.recipe:
+            yield from self._on_device(group, claim, share)
             return
         while len(runs := claim(1)):
             yield group.run_alone(int(runs[0]))
 
-    def _in_lanes(self, group: Group, claim_new: Any, share: int) -> Iterator[Finished | None]:
+    def _on_device(self, group: Group, claim_new: Any, share: int) -> Iterator[Finished | None]:
         side_by_side, memory = runs_side_by_side(self.device), spare_memory(self.device)
-        size = self.lanes or choose_lanes(first_shape(group, side_by_side), share, memory)
+        if group.way.learner:
+            size = self.lanes or choose_lanes(first_shape(group, side_by_side), share, memory)
+        else:
+            size = self.lanes or batch_size_for(share, side_by_side)
         in_flight: set[int] = set()
         again: list[int] = []
 
@@ -60,7 +64,11 @@ class Worker:
 
         while True:
             try:
-                for finished in Scheduler(group, size, side_by_side, memory).run(claim):
+                for finished in (
+                    Scheduler(group, size, side_by_side, memory).run(claim)
+                    if group.way.learner
+                    else in_batches(group, size, side_by_side, claim)
+                ):
                     in_flight.difference_update(finished.runs.tolist() if finished else ())
                     yield finished
                 return
@@ -77,14 +85,14 @@ def run_groups(groups: Sequence[Group], hosts: OneHost, lanes: int | None, recor
     devices = jax.local_devices()
     if not runs_side_by_side(devices[0]):  # devices share a CPU's cores
         devices = devices * max(min(usable_cores(), _MOST_THREADS) // len(devices), 1)
-    traceable = [pair for pair in enumerate(groups) if pair[1].digest is not None]
+    traceable = [pair for pair in enumerate(groups) if pair[1].way.in_threads]
     devices = devices[: sum(len(group.runs) for _, group in traceable)]
     workers = [Worker(device, hosts, lanes, len(devices) * jax.process_count()) for device in devices]
     _in_threads(workers, traceable, recorder)
     # A Python function need not be safe in threads, and Ctrl-C must reach it.
     alone = Worker(None, hosts, None, jax.process_count())
     for number, group in enumerate(groups):
-        if group.digest is None:
+        if not group.way.in_threads:
             for finished in filter(None, alone.run(number, group)):
                 recorder.add(finished)
                 recorder.flush()

@@ -15,7 +15,7 @@ from jax import Array
 from jaxfourier.core.counter import QueryCount
 from jaxfourier.core.sizes import round_up
 from jaxfourier.core.status import Status
-from jaxfourier.core.watching import watcher
+from jaxfourier.core.watching import Purpose, asking_for, watcher
 from jaxfourier.learners.plans import DEFAULT_CEILING
 from jaxfourier.proofs.measuring import MOST_SAMPLES, quantile
 from jaxfourier.proofs.schedule import share_of_look
@@ -53,7 +53,8 @@ def looks(
             continue
         watcher().on_step(f"proving: error at most {fit.error_interval[1]:.4f}, best tree's at least {before:.4f}")
         sampler = problem.sampler(jax.random.fold_in(key, look), queries - queries // _FOR_MEASURING)
-        bound = max(before, sampled_bound(sampler, problem.t, share_of_look(delta, look)))
+        with asking_for(Purpose.PROVING):
+            bound = max(before, sampled_bound(sampler, problem.t, share_of_look(delta, look)))
         fit = replace(fit, lower_bound=float32_below(bound))
         sampler.budget, (low, high), bound = queries, map(float, fit.error_interval), float(fit.lower_bound)
         if low - bound < eps < high - bound and sampler.left:

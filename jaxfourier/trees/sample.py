@@ -10,6 +10,7 @@ from jax import Array
 from jaxfourier.core.bits import pack, unpack
 from jaxfourier.core.programs import program
 from jaxfourier.core.sizes import round_up
+from jaxfourier.core.watching import Purpose, asking_for
 from jaxfourier.kernels.bits import WORD
 from jaxfourier.proofs.measuring import MOST_SAMPLES, Measured, Tally
 from jaxfourier.trees.asking import Sampler
@@ -89,6 +90,7 @@ def inside(words: np.ndarray, cube: Cube) -> np.ndarray:
     return found
 
 
+@asking_for(Purpose.MEASURING)
 def measure_all(sampler: Sampler, frontier: Frontier, count: int, delta: float) -> tuple[Frontier, Measured]:
     """The errors of all its trees on `count` new points, in whole batches, and the interval of the largest tree's."""
     count -= count % sampler.batch

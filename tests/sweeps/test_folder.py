@@ -87,11 +87,10 @@ def test_a_full_disk_leaves_whole_rows(tmp_path, monkeypatch):
     ("options", "cause"),
     [
         ({"exact": True}, "exact = False, not True"),
-        ({"learner": ["agnostic", "tree"]}, "learner"),
+        ({"learner": {"agnostic": "tree"}, "mode": None}, "learner 'agnostic' has changed"),
         ({"delta": 0.1}, "delta"),
-        ({"max_queries": 100}, "max_queries"),
-        ({"plan": jf.textbook_plan(4, steps=3, eta=0.1)}, "plan"),
-        ({"oracle": {"other": F}}, "targets"),
+        ({"plan": {"default": jf.textbook_plan(4, steps=3, eta=0.1)}}, "plan 'default' has changed"),
+        ({"oracle": lambda key, rate: F, "params": {"rate": 0.1}}, r"params = \[\], not \['rate'\]"),
         ({"oracle": jf.from_table(np.r_[-TABLE[0], TABLE[1:]])}, "has changed"),
     ],
 )
@@ -109,7 +108,7 @@ def test_another_optimizer_is_not_mixed_in(tmp_path):
         return sweep(counted([]), [0], t=1, plan={"adam": plan}, out=tmp_path).to_records()
 
     assert with_adam(0.1) == with_adam(0.1)
-    with pytest.raises(ValueError, match="plans"):
+    with pytest.raises(ValueError, match="plan 'adam' has changed"):
         with_adam(0.2)
 
 
@@ -177,8 +176,8 @@ def _with_a_column(text):
     ("file", "edit", "cause"),
     [
         ("manifest.json", lambda text: text[:20], "damaged"),
-        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"t": None}), "damaged"),
-        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 3}), "version 3.*upgrade"),
+        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"settings": None}), "damaged"),
+        ("manifest.json", lambda text: json.dumps(json.loads(text) | {"version": 4}), "version 4.*upgrade"),
         ("manifest.json", None, "manifest.json"),
         ("results.csv", lambda text: text.replace("converged", "conver", 1)[:-9], "line 2 .*edited"),
         ("results.csv", lambda text: text.replace(",", ";").rstrip(), "semicolons"),

@@ -21,9 +21,9 @@ def calls(monkeypatch):
     """The piece, the store's size and the number of active lanes of every segment."""
     seen, execute = [], lanes.Lanes.execute
 
-    def recording(self, piece, store, chosen, *others):
+    def recording(self, piece, written, rest, chosen, *others):
         seen.append((piece, len(chosen), int(chosen.sum())))
-        return execute(self, piece, store, chosen, *others)
+        return execute(self, piece, written, rest, chosen, *others)
 
     monkeypatch.setattr(lanes.Lanes, "execute", recording)
     return seen
@@ -125,4 +125,5 @@ def test_a_lane_by_itself_does_not_copy_the_store(monkeypatch):
 
     monkeypatch.setattr(lanes.Lanes, "execute", reading)
     sweep(noisy_tree, range(1), lanes=37)
-    assert "[37," in texts[0] and not re.findall(r"\[37,\d+\]\S* copy\(", "".join(texts))
+    copied = set(re.findall(r"(\w+)\[37,[\d,]+\]\S* copy\(", "".join(texts)))
+    assert "f32[37," in texts[0] and copied <= {"u32"}  # which is the row of scalars

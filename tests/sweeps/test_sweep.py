@@ -21,7 +21,8 @@ def test_every_kind_of_target_agrees_with_agnostic_learn():
     assert (
         " ".join(records[0])
         == "target n seed t eps mode max_queries error error_low error_high loss queries steps status "
-        "learner plan clean_error lower_bound proved algorithm"
+        "learner plan clean_error lower_bound proved exact_error opt queries_learning queries_measuring "
+        "queries_proving algorithm"
     )
     for record in records:
         key, target = jax.random.key(record["seed"]), targets[record["target"]]
@@ -86,8 +87,8 @@ def test_learners_and_named_plans_are_axes_and_their_results_are_kept(tmp_path):
 
 def test_the_query_learner_takes_t_as_leaves(monkeypatch):
     seen, result = [], jf.fit_tree(jax.random.key(0), F, t=16, eps=0.1)
-    monkeypatch.setattr("jaxfourier.sweeps.groups.query_learn", lambda *_, **options: seen.append(options) or result)
-    (record,) = sweep(seeds=[0], t=4, mode=None, learner="query", delta=0.1).to_records()
+    monkeypatch.setattr("jaxfourier.sweeps.learners.query_learn", lambda *_, **options: seen.append(options) or result)
+    (record,) = sweep(counted([]), [0], t=4, mode=None, learner="query", delta=0.1).to_records()
     assert seen == [{"leaves": 4, "eps": 0.05, "delta": 0.1, "max_queries": None}]
     assert (record["learner"], record["loss"], record["steps"], record["proved"]) == ("query", None, None, True)
 

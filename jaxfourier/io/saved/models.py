@@ -64,6 +64,10 @@ def save(path: str | os.PathLike[str], result: Result) -> None:
     save_model(Path(path), Model(result))
 
 
+def can_be_saved(result: object) -> bool:
+    return type(result) in _KINDS.values()
+
+
 def save_model(path: Path, model: Model) -> None:
     result, hypothesis = model.result, hypothesis_of(model.result)
     kind = next((name for name, kind in _KINDS.items() if type(result) is kind), None)

@@ -18,6 +18,7 @@ from jaxfourier.core.checks import (
     check_searchable,
     check_untraced,
 )
+from jaxfourier.core.deferring import sizes_are_fixed
 from jaxfourier.core.learner import LARGEST_REQUEST
 from jaxfourier.core.programs import is_tracing
 from jaxfourier.core.run import run
@@ -99,12 +100,14 @@ def km(
         passes = min(wanted, budget // cube, EXACT_SUM, LARGEST_REQUEST // cube)
         return _from_cube(key, oracle, goal, passes, passes == wanted and confirmed, cube, repeats)
     if oracle.random or n > LARGEST_DENSE_N or cube > min(4 * coset, budget):
-        return run(Search.sized(n, min(coset, 64 * budget), degree, is_tracing()), oracle, key, goal, budget, bound)
+        return run(
+            Search.sized(n, min(coset, 64 * budget), degree, sizes_are_fixed()), oracle, key, goal, budget, bound
+        )
     # The cube is within reach, so it is read if a search with half as many queries proves nothing.
     budget = min(cube // 2, budget - cube - repeats)
     if budget < WORD:
         return _from_cube(key, oracle, goal, 1, confirmed, cube, repeats)
-    search = Search.sized(n, min(coset, cube), degree, is_tracing())
+    search = Search.sized(n, min(coset, cube), degree, sizes_are_fixed())
     found = run(search, oracle, key, goal, budget, bound)
     unproved = (found.status != Status.CONVERGED.value) & (found.status != Status.BAD_ORACLE.value)
     if not is_tracing() and not unproved:

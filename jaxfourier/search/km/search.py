@@ -15,6 +15,7 @@ from jaxfourier.core.programs import program
 from jaxfourier.core.pytree import laid_into, pytree
 from jaxfourier.core.sizes import power_above, power_below, round_up
 from jaxfourier.core.status import RUNNING, Status
+from jaxfourier.core.watching import Purpose
 from jaxfourier.fourier.cosets import Coset, bucket, coset_points, hash_sets, random_coset, sign
 from jaxfourier.fourier.evaluation import evaluate
 from jaxfourier.fourier.points import Points
@@ -93,12 +94,16 @@ class Search(Learner):
         state = State(own_key(key, 1), goal, gathered, *known, Memory.first(), jnp.int32(0), jnp.int32(RUNNING))
         return state, self.request("learn")
 
+    def lacks_room(self, state: State, phase: str, count: Any) -> Any:
+        return self._lacks_room(state.gathered.answers.count, state.model.live, state, phase, count)
+
+    def _lacks_room(self, answers: Any, terms: Any, state: State, phase: str, count: Any) -> Any:
+        too_long = phase in ("probe", "scan") and count > self.room
+        crowded = (2 * terms > len(state.model.decoded)) | (answers + count >= state.gathered.answers.capacity)
+        return self.room < self.largest_coset and (count != 0) & (too_long | crowded)
+
     def make_room(self, state: State, phase: str, count: int) -> tuple[Self, State]:
-        if self.room == self.largest_coset or count == 0:
-            return self, state
-        answers, too_long = state.gathered.answers, phase in ("probe", "scan") and count > self.room
-        crowded = 2 * int(state.model.live) > len(state.model.decoded) or int(answers.count) + count >= answers.capacity
-        if not (too_long or crowded):
+        if not self._lacks_room(int(state.gathered.answers.count), int(state.model.live), state, phase, count):
             return self, state
         larger = replace(self, room=self.largest_coset)
         return larger, laid_into(program(type(self).start)(larger, state.key, self.goal_of(state))[0], state)
@@ -234,8 +239,8 @@ class Search(Learner):
         "sample": Phase(_sample, _uniform_points, _keep, "gathered"),
         "probe": Phase(_probe, _coset_points, _add_to_coset, "gathered"),
         "decode": Phase(_decode, _moved_points, _add_moves, "gathered"),
-        "check": Phase(_check, _uniform_points, _add_moments, "gathered"),
-        "scan": Phase(_scan, _coset_points, _add_to_coset, "gathered"),
+        "check": Phase(_check, _uniform_points, _add_moments, "gathered", purpose=Purpose.PROVING),
+        "scan": Phase(_scan, _coset_points, _add_to_coset, "gathered", purpose=Purpose.PROVING),
         "learn": Phase(_learn),
     }
 
