@@ -6,6 +6,7 @@ from experiments import (
     error_and_cost,
     exact_against_approximate,
     excess_error,
+    learners_compared,
     plan_costs,
     proof_costs,
     word_interactions,
@@ -36,8 +37,13 @@ def test_error_rises_with_noise_and_falls_with_t(tmp_path):
 
 def test_no_plan_errs_far_above_the_best_tree_under_corruption(tmp_path):
     rows = run_quickly(excess_error, tmp_path)
-    assert max(column(rows, "opt", target="0.0")) == 0 < max(column(rows, "opt", target="0.25"))
+    assert max(column(rows, "opt", rate=0.0)) == 0 < max(column(rows, "opt", rate=0.25))
     assert all(row["exact_error"] <= row["opt"] + excess_error.EPS for row in rows if row["plan"] == "default")
+
+
+def test_a_learner_of_the_comparison_comes_near_the_planted_tree(tmp_path):
+    rows = run_quickly(learners_compared, tmp_path)
+    assert all(0.08 < row["error"] < 0.3 and row["queries"] > 10_000 for row in rows)
 
 
 def test_the_default_plan_is_cheapest_and_the_provable_dearest(tmp_path):

@@ -1,4 +1,4 @@
-"""A decision tree's terms. A node that reads x, with children L for +1 and R for -1, is `(L + R) / 2 + x (L - R) / 2`."""
+"""A tree's terms. A node that reads x, with children L for +1 and R for -1, is `(L + R) / 2 + x (L - R) / 2`."""
 
 from collections import defaultdict
 

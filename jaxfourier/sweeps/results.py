@@ -95,7 +95,7 @@ class Sweep:
         """A dict for each setting.
 
         Returns:
-            The setting; the counts `runs converged bad_oracle proved`; and over seeds, the `_mean`, `_std` and `_median`
+            The setting; the counts `runs converged bad_oracle proved`; and the `_mean`, `_std` and `_median`
             of `error queries clean_error lower_bound exact_error opt` and of the parts of `queries`. `_mean_low` and
             `_mean_high` are Student's 95% interval for the mean. Runs with a bad oracle are counted, but not averaged.
         """

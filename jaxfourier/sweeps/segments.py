@@ -1,7 +1,7 @@
 """The compiled pieces of a sweep. Each takes the lanes that want one kind of work through that work.
 
-A store has a row for each lane: its run, and its problem: what it was given, and the arrays of its own oracle. After each piece, a lane says what it
-wants next, and how many batches of points.
+A store has a row for each lane: its run, and its problem: what it was given, and the arrays of its own oracle.
+After each piece, a lane says what it wants next, and how many batches of points.
 """
 
 import functools

@@ -128,8 +128,9 @@ class Store:
         if row["status"] == Status.BAD_ORACLE:
             return
         if not can_be_saved(result):
+            name = self._grid.settings[row["setting"]].learner
             raise ValueError(
-                f"the learner {self._grid.settings[row['setting']].learner!r} returns an oracle, which cannot be saved: "
+                f"the learner {name!r} returns an oracle, which cannot be saved: "
                 "have it return a tree or a Polynomial, or leave out keep or out"
             )
         if recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):

@@ -69,7 +69,8 @@ def sweep(
         lanes: How many runs a device has in flight; by default, as many as its memory allows. It changes no result.
 
     Returns:
-        The runs, with `.to_records()`, `.to_pandas()` and `.summary()`. With `keep`, `runs[i]` is the result behind record i.
+        The runs, with `.to_records()`, `.to_pandas()` and `.summary()`.
+        With `keep`, `runs[i]` is the result behind record i.
 
     >>> from jaxfourier import from_table
     >>> runs = sweep(from_table([1, 1, 1, -1]), seeds=range(2), t=[1, 2], eps=0.05, mode="dense")

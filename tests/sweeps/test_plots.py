@@ -58,7 +58,7 @@ def test_a_measured_x_puts_each_setting_at_its_mean_and_panels_share_colours_and
     figure.draw_without_rendering()
     first, second = figure.axes
     assert [ax.get_title() for ax in figure.axes] == ["target $a$", "target b"]
-    assert [series[0].get_xydata().tolist() for series in first.containers] == [[[22, 0.5], [102, 0.1]]] * 2
+    assert [series[0].get_xydata().round(9).tolist() for series in first.containers] == [[[22, 0.5], [102, 0.1]]] * 2
     assert second.containers[0][0].get_color() == first.containers[1][0].get_color()
     legend = second.get_legend()
     assert [text.get_text() for text in legend.get_texts()] == ["learner p", "learner q"]
