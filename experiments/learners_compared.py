@@ -1,6 +1,7 @@
 """Four learners: the error above the planted tree's against the queries spent, under random and structured noise."""
 
 import math
+import warnings
 from types import SimpleNamespace
 from typing import Any
 
@@ -17,12 +18,13 @@ NOISES = {"random flips": jf.with_flips, "flipped subcubes": jf.with_corruption}
 
 
 def sign_of_km(key: jax.Array, f: jf.Oracle, t: int, eps: float) -> Any:
-    return jf.km(key, f, theta=eps, max_queries=int(400 / eps**2))
+    return jf.km(key, f, theta=eps, max_queries=int(200 / eps**2))
 
 
 def low_degree(key: jax.Array, f: jf.Oracle, t: int, eps: float) -> Any:
     x = jax.random.rademacher(key, (int(400 / eps**2), f.n))
-    fit = jf.low_degree_learn(x, f(x), degree=int(math.log2(t)))
+    with warnings.catch_warnings(action="ignore"):  # that so few samples promise nothing
+        fit = jf.low_degree_learn(x, f(x), degree=int(math.log2(t)))
     return SimpleNamespace(polynomial=fit.polynomial, queries=len(x))
 
 
@@ -43,9 +45,9 @@ def measure(quick: bool) -> list[Row]:
         learners, targets = {"low degree": low_degree}, {"random flips": targets["random flips"]}
     runs = jf.sweep(
         targets,
-        seeds=range(2 if quick else 12),
+        seeds=range(2 if quick else 8),
         t=T,
-        eps=[0.1] if quick else [0.16, 0.08, 0.04, 0.02],
+        eps=[0.1] if quick else [0.2, 0.1, 0.05],
         learner=learners,
     )
     return [

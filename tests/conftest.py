@@ -10,8 +10,9 @@ import pytest
 from jaxfourier.cli.app import main
 
 # The command line would otherwise keep programs in the user's cache folder, here and in child processes.
-os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
-jax.config.update("jax_enable_compilation_cache", False)
+if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
+    os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"
+    jax.config.update("jax_enable_compilation_cache", False)
 # The tests spend their time tracing and compiling, not running. XLA reads its flags when it is first used.
 if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.environ.get('XLA_FLAGS', '')}"

@@ -5,6 +5,8 @@ from typing import Any
 import jax.numpy as jnp
 from jax import Array
 
+from jaxfourier.core.pytree import is_concrete
+from jaxfourier.core.status import Status
 from jaxfourier.fourier.evaluation import classify, evaluate
 from jaxfourier.fourier.points import Points
 from jaxfourier.fourier.polynomial import Polynomial, slots_in_use
@@ -42,6 +44,13 @@ def values_at(result: Any, points: Points, key: Array) -> Array:
 
 def predictions(result: Any, values: Array) -> Array:
     return classify(values, jnp.float32(getattr(result, "threshold", 0)))
+
+
+def status_of(result: Any, otherwise: int) -> Any:
+    status = getattr(result, "status", None)
+    if status is not None and is_concrete(status) and (isinstance(status, str) or int(status) not in list(Status)):
+        raise NotAHypothesis(f"a result's status must be a Status, such as Status.CONVERGED, or None, not {status!r}")
+    return otherwise if status is None else status
 
 
 def kept_form(result: Any, traced: bool) -> Any:

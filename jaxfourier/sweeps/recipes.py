@@ -16,7 +16,7 @@ from jaxfourier.core.run import begin, conclude
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.sweeps.grid import Params, Target, oracle_for
-from jaxfourier.sweeps.hypotheses import NotAHypothesis, kept_form, values_at
+from jaxfourier.sweeps.hypotheses import NotAHypothesis, kept_form, status_of, values_at
 from jaxfourier.sweeps.learners import Given, Learn
 
 
@@ -70,16 +70,14 @@ def trace_learner(recipe: Recipe, target: Target, given: Given, keep: bool) -> T
         calls, result = _calls_and_result(recipe.learn, key, oracle, given)
         found.append([call.learner for call in calls])
         probes = [(*call[2:], call.oracle.label(_one_point(call.oracle), key)) for call in calls]
+        numbers = [getattr(result, name, None) for name in ("queries", "steps", "threshold")]
         kept = kept_form(result, traced=True) if keep else None
-        return probes, values_at(result, _one_point(oracle), key), kept, [getattr(result, name, None) for name in _READ]
+        return probes, values_at(result, _one_point(oracle), key), kept, status_of(result, 0), numbers
 
     digest = _digest(learn, target, given)
     if not digest:
         return None
     return Traced(recipe.digest + digest + repr(found[0]), learner=found[0][0] if len(found[0]) == 1 else None)
-
-
-_READ = "queries", "status", "steps", "threshold"
 
 
 def _one_point(oracle: Any) -> Points:

@@ -24,7 +24,7 @@ from jaxfourier.oracles.base import Oracle
 from jaxfourier.oracles.noise import averaged, under_the_noise
 from jaxfourier.proofs.measuring import Measured, Tally, fresh_points, most_samples
 from jaxfourier.sweeps.grid import Grid, Params, oracle_for
-from jaxfourier.sweeps.hypotheses import kept_form, predictions, rule_in, values_at
+from jaxfourier.sweeps.hypotheses import kept_form, predictions, rule_in, status_of, values_at
 from jaxfourier.sweeps.results import NO_COUNT, NO_STATUS, Finished, blank_rows
 from jaxfourier.trees.optimal import least_errors
 
@@ -79,13 +79,12 @@ class Scoring:
         else:
             tally = Tally(jnp.int32(samples), jnp.round(errors[0] * samples).astype(jnp.int32), losses[0] * samples)
             measured = tally.measured(jnp.float32(delta), samples)
-        status = getattr(result, "status", None)
         numbers = {
             "error": measured.error,
             "error_low": measured.error_interval[0],
             "error_high": measured.error_interval[1],
             "loss": measured.loss if isinstance(rule_in(result), Polynomial) else np.nan,
-            "status": jnp.where(sound, NO_STATUS if status is None else status, np.int32(Status.BAD_ORACLE)),
+            "status": jnp.where(sound, status_of(result, NO_STATUS), np.int32(Status.BAD_ORACLE)),
             "lower_bound": 0.0,  # its own may be for another t
         }
         counts = {name: getattr(result, name, None) for name in ("queries", "steps")}

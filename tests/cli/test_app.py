@@ -188,9 +188,10 @@ def test_version_names_the_kernels(run, monkeypatch):
 
 
 @pytest.mark.slow
-def test_compiled_programs_are_kept_and_a_bad_cache_costs_only_time(tmp_path):
+def test_compiled_programs_are_kept_and_a_bad_cache_costs_only_time(tmp_path, monkeypatch):
     def output(cache):
         command = [sys.executable, "-m", "jaxfourier", "learn", tmp_path / "c.aag", "--target", "0", "--mode", "dense"]
+        monkeypatch.delenv("JAX_COMPILATION_CACHE_DIR", raising=False)
         settings = {"XDG_CACHE_HOME": str(cache), "JAX_ENABLE_COMPILATION_CACHE": "true"}
         done = subprocess.run(command, env=os.environ | settings, capture_output=True, check=True)
         return done.stdout, done.stderr

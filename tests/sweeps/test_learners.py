@@ -197,6 +197,7 @@ def test_a_version_2_folder_opens_whole_and_goes_on(tmp_path):
         ({"learner": [lambda *_: F, lambda *_: F]}, "two learners are called 'lambda'"),
         ({"learner": ["agnostic", lambda *_: 0.5]}, "must return a result.*not float"),
         ({"learner": lambda *_: jf.functions.majority(3)}, "on 3 inputs"),
+        ({"learner": lambda *_: SimpleNamespace(tree=F, status="done")}, "must be a Status"),
         ({"learner": low_degree, "max_queries": 100}, "gets only t and eps"),
         ({"params": {"rate": [0.1, 1.5]}}, "probability"),
         ({"params": {"rate": 0.1, "error": 1}}, "column 'error' already"),

@@ -24,11 +24,16 @@ def worst_miss(kernel: Any, card: Card) -> float:
         return [call.launch(kernel, c, np.True_, *arrays, **params) for c in (card, replace(card, cores=1))]
 
     with jax.enable_x64(False):
-        results = jax.jit(both_ways)(*arrays)
+        with jax.default_device(_first_device("cuda")):
+            results = jax.jit(both_ways)(*arrays)
         # A CPU compiles the definition many times sooner, and shares nothing with the card.
-        with jax.default_device(next(iter(driver.devices("cpu")), None)):
+        with jax.default_device(_first_device("cpu")):
             wanted = jax.tree.leaves(jax.jit(lambda *arrays: kernel.plain(*arrays, **sizes))(*arrays))
     return float(np.max([miss(got, wanted) for got in results]))
+
+
+def _first_device(platform: str) -> Any:
+    return next(iter(driver.devices(platform)), None)
 
 
 def miss(got: Iterable[Any], wanted: Iterable[Any]) -> float:
