@@ -29,7 +29,8 @@ def halves(cube: Cube, variable: int) -> tuple[Cube, Cube]:
 
 
 def ones(words: np.ndarray) -> np.ndarray:
-    return np.bitwise_count(words).sum(-1, dtype=np.uint32).astype(np.int64)
+    pairs = words.view(np.uint64) if words.shape[-1] % 2 == 0 and words.flags.c_contiguous else words  # half the work
+    return np.bitwise_count(pairs).sum(-1, dtype=np.uint32).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Sample:
     def counts(self, cube: Cube) -> tuple[int, int]:
         """How many of the cube's labels are +1, and how many -1."""
         inside = self._inside(cube)
-        return int(ones(inside & ~self.minus)), int(ones(inside & self.minus))
+        minus = int(ones(inside & self.minus))
+        return int(ones(inside)) - minus, minus
 
     def gains(self, cube: Cube) -> np.ndarray:
         """For each variable, how far splitting the cube on it lowers the sum of squared errors. CART ranks by this."""
@@ -76,7 +78,7 @@ class Sample:
             index += index
             index |= unpack(row)
         inside = unpack(self._inside(cube))
-        return np.bincount(index[inside], minlength=2 << len(variables)).reshape(2, -1)
+        return np.bincount(index.compress(inside), minlength=2 << len(variables)).reshape(2, -1)
 
     def _inside(self, cube: Cube) -> np.ndarray:
         return inside(self.words, cube)

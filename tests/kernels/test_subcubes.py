@@ -44,7 +44,7 @@ def random_weights(seed, k, tables, scale):
 
 
 @pytest.mark.parametrize("scale", [0, 1, 37, 10_000, 10**10])
-def test_the_least_mistakes_are_those_of_plain_recursion(implementation, scale):
+def test_the_least_mistakes_are_those_of_a_recursion(implementation, scale):
     for k, leaves in (0, 3), (1, 1), (3, 20), (4, 3), (4, 6):
         weights = random_weights(k, k, 3, scale)
         expected = np.transpose([by_recursion(weights[..., table], leaves) for table in range(3)])
