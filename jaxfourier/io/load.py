@@ -32,7 +32,7 @@ Contents = Circuit | Pla | Listing | Table
 _CIRCUITS: dict[str, Callable[[Path], Contents]] = {
     **dict.fromkeys((".aig", ".aag"), lambda path: parse_aiger(read_bytes(path))),
     ".blif": lambda path: parse_blif(read_text(path), path.parent),
-    ".v": lambda path: parse_verilog(read_text(path), path.parent),
+    **dict.fromkeys((".v", ".sv"), lambda path: parse_verilog(read_text(path), path.parent)),
     ".bench": lambda path: parse_bench(read_text(path)),
 }
 _READERS: dict[str, Callable[[Path], Contents]] = {
@@ -80,8 +80,8 @@ def load_oracle(path: PathLike, target: int | str | None = None) -> Oracle:
     """A function from a file. Whatever a reader skips or assumes, it says in a warning.
 
     Args:
-        path: A circuit (`.aig`, `.aag`, `.bench`, `.pla`, and with the extra `hdl`, `.blif` or `.v`), a truth table
-            (`.truth`, `.npy`), or a complete table (`.csv`, `.tsv`, `.txt`, `.xlsx`).
+        path: A circuit (`.aig`, `.aag`, `.bench`, `.pla`, and with the extra `hdl`, `.blif`, `.v` or `.sv`), a truth
+            table (`.truth`, `.npy`), or a complete table (`.csv`, `.tsv`, `.txt`, `.xlsx`).
         target: An output or a column, by index or name. It is needed only where there are several outputs, or the
             label is not the last column.
 
@@ -172,9 +172,12 @@ def _pla_rows(pla: Pla, output: int) -> Rows:
 def _check_complete(pla: Pla, output: int) -> None:
     if pla.is_complete(output):
         return
+    closed = "`.type f` to make it 0 wherever it is not 1"
+    if "f" not in pla.type:
+        closed = "`.type r` to make it 1 wherever it is not 0"
     message = (
         f"output {output} is incomplete: type {pla.type} leaves some points open (don't care), so it cannot answer "
-        "every query. Say `.type f` to make it 0 wherever it is not 1"
+        f"every query. Say {closed}"
     )
     if not pla.cubes.all():
         raise ValueError(message)

@@ -1,5 +1,8 @@
 """Reading a circuit file, and evaluating it in NumPy."""
 
+import subprocess
+from importlib.resources import files
+
 import numpy as np
 
 from jaxfourier.io.load import read_contents
@@ -8,6 +11,11 @@ from jaxfourier.io.load import read_contents
 def read(path):
     contents = read_contents(path)
     return getattr(contents, "circuit", contents)
+
+
+def abc(*commands):
+    script = "; ".join(commands)
+    return subprocess.run([files("pyosys") / "yosys-abc", "-c", script], capture_output=True, text=True).stdout
 
 
 def simulate(circuit, bits):

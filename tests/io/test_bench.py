@@ -5,7 +5,7 @@ import jaxfourier as jf
 from jaxfourier.io.circuits.bench import parse_bench
 from jaxfourier.io.circuits.survey import shares_of_ones, wired_inputs
 from tests import brute
-from tests.io.logic import mutations, read, simulate
+from tests.io.logic import abc, mutations, read, simulate
 
 GATES = {"AND": np.logical_and, "OR": np.logical_or, "XOR": np.logical_xor}
 
@@ -36,9 +36,26 @@ def test_random_netlists_compute_what_their_gates_say():
         assert list(shares_of_ones(circuit, dict(enumerate(wired_inputs(circuit)))).values()) == list(expected.mean(1))
 
 
+@pytest.mark.parametrize("commands", [[], ["if -K 5"]])
+def test_look_up_tables_mean_what_abc_wrote(tmp_path, commands):
+    tables = np.random.default_rng(0).integers(2, size=(3, 64))
+    rows = [f"{i:06b}"[::-1] + " " + "".join(map(str, column)) for i, column in enumerate(tables.T)]
+    (tmp_path / "f.pla").write_text("\n".join([".i 6", ".o 3", *rows, ".e\n"]))
+    abc(f"read {tmp_path / 'f.pla'}", "strash", *commands, f"write_bench {tmp_path / 'f.bench'}")
+    assert "LUT" in (tmp_path / "f.bench").read_text()
+    np.testing.assert_array_equal(simulate(read(tmp_path / "f.bench"), brute.cube(6) < 0), tables)
+
+
+def test_the_two_meanings_of_a_mux_and_rails_that_nothing_drives():
+    ports = "INPUT(s)\nINPUT(a)\nINPUT(b)\nOUTPUT(p)\nOUTPUT(q)\nOUTPUT(r)\n"
+    circuit = parse_bench(ports + "p = LUT 0xd8 (s, a, b)\nq = LUT 0xe4 (s, a, b)\nr = XOR(a, vdd, gnd)")
+    s, a, b = (bits := brute.cube(3) < 0).T
+    np.testing.assert_array_equal(simulate(circuit, bits), [np.where(s, a, b), np.where(s, b, a), ~a])
+
+
 def test_damaged_netlists_are_read_or_refused():
     refused = 0
-    for text in mutations(random_bench(0, gates=5)[0], 0, 1500):
+    for text in mutations(random_bench(0, gates=5)[0] + "\nm = LUT 0xe8 (a, b, c)\nOUTPUT(m)", 0, 1500):
         try:
             simulate(circuit := parse_bench(text), np.ones((1, circuit.n), bool))
         except ValueError as error:
@@ -56,7 +73,10 @@ def test_damaged_netlists_are_read_or_refused():
         ("y = NOT(a)\ny = BUF(a)", "line 4, the net 'y' has more than one driver"),
         ("y = NOT(a, a)", "give it 1"),
         ("y = MAJ(a, a, a)", "'MAJ' is unknown"),
-        ("y = LUT 0x1 (a)", "write_bench -l"),
+        ("y = LUT 0x8 (a)", "more than 2 bits"),
+        ("y = LUT 1 (a)", "not of the form y = LUT"),
+        (f"y = LUT 0x1 ({'a, ' * 16}a)", "the limit is 16"),
+        ("y = MUX(a, a, a)", "s . a : b to ABC and s . b : a to other tools"),
         ("y = AND(a, a", "not of the form"),
     ],
 )

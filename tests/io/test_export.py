@@ -1,6 +1,4 @@
-import subprocess
 from dataclasses import replace
-from importlib.resources import files
 
 import jax
 import numpy as np
@@ -10,7 +8,7 @@ import jaxfourier as jf
 from jaxfourier.io.circuits.export import SUFFIXES, as_logic
 from jaxfourier.io.circuits.yosys import synthesize
 from tests import brute
-from tests.io.logic import read, simulate
+from tests.io.logic import abc, read, simulate
 
 BITS = brute.cube(8) < 0
 PLAIN = "z", "a[3]", "wire", "7", "u1/n.2", "$b", "x);", "a%20"
@@ -48,17 +46,12 @@ endmodule
 """
 
 
-def abc(*commands):
-    script = "; ".join(commands)
-    return subprocess.run([files("pyosys") / "yosys-abc", "-c", script], capture_output=True, text=True).stdout
-
-
 def test_verilog_has_the_name_ports_and_buses_of_its_source(tmp_path):
     (source := tmp_path / "source.v").write_text(SOURCE)
     functions = jf.load_oracles(source)
     trees = [jf.optimal_tree(f, t=4).tree for f in functions.values()]
     text = as_logic(".v", trees, list(functions), [])
-    (name, found), (_, expected) = (synthesize(each, ".v", tmp_path) for each in (text, SOURCE))
+    (name, found, _), (_, expected, _) = (synthesize(each, ".v", tmp_path) for each in (text, SOURCE))
     assert name == "my.alu" and list(found["ports"]) == list(expected["ports"])
     for ours, theirs in zip(found["ports"].values(), expected["ports"].values(), strict=True):
         assert ours | {"bits": len(ours["bits"])} == theirs | {"bits": len(theirs["bits"])}

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 import jaxfourier as jf
+from jaxfourier.io.circuits.blif import check_blif
+from jaxfourier.io.notices import Notice
 from tests import brute
-from tests.io.logic import read, simulate
+from tests.io.logic import mutations, read, simulate
 
 
 @pytest.fixture
@@ -62,6 +64,59 @@ def test_blif_as_people_type_it(load):
     np.testing.assert_array_equal(simulate(circuit, bits), [~bits[:, 0] | bits[:, 2], bits[:, 0], np.ones(8)])
 
 
+def test_blif_as_its_manual_allows(load):
+    text = ".inputs a b# no .model\n.outputs y z\n.clock c\n.subckt and p=a q=b r=y\n.names a z\n"
+    text += ".model and\n.inputs p q\n.outputs r\n.names p q r\n1\\\n0 1#a row that wraps\n.end\n"
+    with pytest.warns(Notice, match="'top' is read.* 'spare'"):
+        circuit = load("f.blif", text + ".model spare\n.inputs a\n.outputs a\n.end")
+    assert simulate(circuit, brute.cube(2) < 0).tolist() == [[0, 1, 0, 0], [0, 0, 0, 0]]
+
+
+def test_damaged_blif_is_refused_or_handed_on():
+    sound = ".model m\n.inputs a b\n.outputs y\n.subckt n p=a q=y\n.end\n.model n\n.names p q\n0 1\n.end\n"
+    refused = 0
+    for text in mutations(sound, 0, 1000):
+        try:
+            assert check_blif(text)[0].isascii()
+        except ValueError as error:
+            assert ": " in str(error)
+            refused += 1
+    assert 500 < refused < 1000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "module m(input logic a, b, output logic y); always_comb y = a & ~b; endmodule",
+        "module m(input logic, bit, output y); assign y = logic & ~bit; endmodule",
+    ],
+)
+def test_either_dialect_of_verilog(load, text):
+    assert simulate(load("f.v", text), brute.cube(2) < 0).tolist() == [[0, 1, 0, 0]]
+
+
+@pytest.mark.parametrize("case", ["case (1'b1) // synopsys parallel_case\n", "(* parallel_case *) case (1'b1)"])
+def test_the_first_item_of_a_parallel_case_wins(load, case):
+    with pytest.warns(Notice) as heard:
+        circuit = load(*verilog(f"reg q; always @* begin q = 0; {case} a: q = 0; b: q = 1; endcase end assign y = q;"))
+    assert simulate(circuit, brute.cube(2) < 0).tolist() == [[0, 0, 1, 0]]
+    assert "as in a simulator" in str(heard[-1].message)
+
+
+@pytest.mark.parametrize("case", ["case (1'b1) /* synopsys full_case */", "priority case (1'b1)"])
+@pytest.mark.parametrize(("default", "unmatched"), [("q = 1;", 1), ("", 0)])
+def test_a_full_case_keeps_the_default_above_it(load, case, default, unmatched):
+    with pytest.warns(Notice) as heard:
+        circuit = load(*verilog(f"reg q; always @* begin {default} {case} a: q = 0; b: q = 1; endcase end buf(y, q);"))
+    assert simulate(circuit, brute.cube(2) < 0).tolist() == [[unmatched, 0, 1, 0]]
+    assert any("undefined" in str(warning.message) for warning in heard) == (not default)
+
+
+def test_what_yosys_warns_of_is_passed_on(load):
+    with pytest.warns(Notice, match="Yosys warns: line 2: .*typo.* implicitly declared"):
+        load(*verilog("\nassign typo = b; assign y = a;"))
+
+
 def verilog(body):
     return "f.v", f"module m(input a, b, output y); {body} endmodule"
 
@@ -82,6 +137,11 @@ def blif(body):
         (verilog("assign y = a; endmodule module other(input a, output y); assign y = a;"), "'m', 'other'"),
         (verilog("NAND2X1 g(a, b, y);"), "NAND2X1"),
         (verilog("\nassign y = ;"), "line 2: syntax error"),
+        (verilog("logic p;\n\nassign y = ;"), "line 3: syntax error"),
+        (verilog("wire bit;\n\nassign y = ;"), "line 3: syntax error"),
+        (blif(".gate nand2 a=a b=b O=y\n.end"), "line 4 uses 'nand2'.*unmap"),
+        (blif(".name a y\n.end"), "line 4 has '.name', which is no keyword"),
+        (blif(".names a#1 b y\n11 1\n.end"), "even inside a name"),
         (("f.v", "// nothing"), "no module"),
         (blif(".latch a y 0\n.end"), "'y' is held in a latch"),
         (blif(".names a c y\n11 1\n.end"), "'c' is undriven"),

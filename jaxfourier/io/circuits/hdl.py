@@ -1,6 +1,8 @@
 """Verilog and BLIF, from the gates that Yosys makes of them."""
 
+import re
 from collections.abc import Callable, Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -21,10 +23,28 @@ _STATE = (
     "is held in a latch or flip-flop, so the circuit is not a function of its inputs alone: "
     "export its combinational part, or give the net a value on every branch"
 )
+_PROMISE = re.compile(r"\b(parallel_case|full_case|(unique0?|priority)\s+case[xz]?)\b")
+_FULL_KEYWORD = re.compile(r"\b(unique|priority)(?=\s+case[xz]?\b)")
+_FULL_MARK = re.compile(r"((?:\(\*(?!\s*\))|\bsynopsys|\bsynthesis)[\w ,\t]{0,80}?)\bfull_case\b")
 
 
 def parse_verilog(text: str, home: Path) -> Circuit:
-    top, module = synthesize(text, ".v", home)
+    """A `case` means what it does in a simulator, unless only its promise to be full keeps it from being a latch."""
+    circuit = None
+    if (simulated := _FULL_MARK.sub(r"\1any_case", _FULL_KEYWORD.sub("", text))) != text:
+        with suppress(ValueError):
+            circuit = _verilog(simulated, home)
+    circuit = circuit or _verilog(text, home)
+    if promise := _PROMISE.search(text):
+        notify(
+            f"It has a `{' '.join(promise[0].split())}`. Where several items match, or none, it is read as in a "
+            "simulator, and a synthesis tool may give another value."
+        )
+    return circuit
+
+
+def _verilog(text: str, home: Path) -> Circuit:
+    top, module, remarks = synthesize(text, ".v", home)
     ports: dict[str, Bits] = {"input": [], "output": []}
     for name, port in module["ports"].items():
         if port["direction"] not in ports:
@@ -32,17 +52,23 @@ def parse_verilog(text: str, home: Path) -> Circuit:
         ports[port["direction"]] += _bits(name, port)
     declared = tuple(name.removeprefix("\\") for name in module["ports"])
     circuit = _circuit(module, ports["input"], ports["output"], str)
+    for remark in remarks:
+        notify(remark)
     return replace(circuit, ports=Ports(module=top.removeprefix("\\"), declared=declared))
 
 
 def parse_blif(text: str, home: Path) -> Circuit:
-    blif = check_blif(text)
-    top, module = synthesize(blif.text, ".blif", home)
+    checked, (top, *unused) = check_blif(text)
+    _, module, remarks = synthesize(checked, ".blif", home)
     nets = dict(bit for port in module["ports"].items() for bit in _bits(*port))
-    listed = blif.ports[top.removeprefix("\\")]
-    inputs, outputs = ([(unquote(name), nets[name]) for name in listed[kind]] for kind in (".inputs", ".outputs"))
+    inputs, outputs = ([(unquote(name), nets[name]) for name in names] for names in (top.inputs, top.outputs))
     circuit = _circuit(module, inputs, outputs, unquote)
-    return replace(circuit, ports=Ports(module=unquote(top.removeprefix("\\"))))
+    for remark in remarks:
+        notify(unquote(remark))
+    if unused:
+        others = some([unquote(model.name) for model in unused])
+        notify(f"The model {unquote(top.name)!r} is read, since it comes first. No model uses {others} either.")
+    return replace(circuit, ports=Ports(module=unquote(top.name)))
 
 
 def _circuit(module: Module, inputs: Bits, outputs: Bits, decode: Callable[[str], str]) -> Circuit:

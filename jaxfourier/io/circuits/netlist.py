@@ -41,6 +41,13 @@ class Builder:
     def mux(self, low: int, high: int, select: int) -> int:
         return low if low == high else self.any([self.both(low, select ^ 1), self.both(high, select)])
 
+    def lookup(self, table: int, literals: Sequence[int]) -> int:
+        """Bit i of `table` is the value where the literals, the first as the least significant, spell i."""
+        if table == 0 or not literals:
+            return table
+        high, low = divmod(table, 1 << (1 << len(literals) - 1))
+        return self.mux(self.lookup(low, literals[:-1]), self.lookup(high, literals[:-1]), literals[-1])
+
     def circuit(self, outputs: Sequence[int], names: Sequence[str] | None, labels: Sequence[str | None]) -> Circuit:
         gates = np.array(list(self._gates), np.int64).reshape(-1, 2)
         return Circuit(self.n, gates, tuple(outputs), tuple(names) if names else None, tuple(labels))
@@ -72,6 +79,12 @@ OPERATIONS: dict[str, Callable[[Builder, list[int]], int]] = {
 class Gate(NamedTuple):
     operation: str
     reads: Sequence[Hashable]
+    table: int = 0  # of the operation LUT
+
+    def build(self, builder: Builder, literals: list[int]) -> int:
+        if self.operation == "LUT":
+            return builder.lookup(self.table, literals)
+        return OPERATIONS[self.operation](builder, literals)
 
 
 class Netlist:
@@ -108,7 +121,7 @@ class Netlist:
                 continue
             gate = self._gate(net, stack, entered)
             if not (waiting := [read for read in gate.reads if read not in literals]):
-                literals[net] = OPERATIONS[gate.operation](builder, [literals[read] for read in gate.reads])
+                literals[net] = gate.build(builder, [literals[read] for read in gate.reads])
             elif net in entered:
                 loop = filter(entered.__contains__, stack[stack.index(net) :])
                 raise ValueError(f"the net {self._name(loop)!r} depends on itself: break the loop")
