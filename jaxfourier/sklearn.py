@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from jaxfourier.fourier.polynomial import Polynomial
 from jaxfourier.regression.design import Design
@@ -41,6 +42,8 @@ class _FourierEstimator(BaseEstimator):
     def _checked(self, x: Any, *y: Any, **options: Any) -> Any:
         if getattr(x, "ndim", 1) == 1 and isinstance(x, Iterable) and isinstance(next(iter(x), None), str):
             x = np.array(list(x), object)[:, None]  # sequences
+        if isinstance(x, pd.DataFrame) and any(dtype.kind == "O" for dtype in x.dtypes):
+            x = x.astype(object).where(x.notna(), np.nan)  # beside a Boolean, words would be cast to numbers
         return validate_data(self, x, *y, dtype=None, accept_sparse="csr", **options)
 
     def _fit_each(self, x: Any, targets: list[np.ndarray]) -> list[Polynomial]:

@@ -10,13 +10,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from jaxfourier.core.notices import notify
 from jaxfourier.core.text import check_size, read_text
 from jaxfourier.tables.coding.columns import Column
+from jaxfourier.tables.comments import without_comments
 
 MOST_ROWS = 5_000_000
 MOST_COLUMNS = 20_000
@@ -44,9 +45,12 @@ class Cells:
 
 
 def read_cells(path: Path) -> Cells:
-    """Without empty rows, empty columns, or a title above the table."""
-    text = _sheet_as_text(path) if path.suffix.lower() == ".xlsx" else read_text(path)
-    cells = _split(unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n"))
+    """Without comments, empty rows, empty columns, or a title above the table."""
+    if path.suffix.lower() == ".xlsx":
+        sheet = _largest_sheet(path)
+        cells = _split(_normalized(sheet.text), "\t", max(sheet.width, 1))
+    else:
+        cells = _split_text(_normalized(read_text(path)))
     filled = np.zeros(len(cells.lines), np.int32)
     for column in cells.columns:
         filled += column.filled
@@ -61,14 +65,34 @@ def read_cells(path: Path) -> Cells:
     return Cells([column for column in cells.columns if column.filled.any()], cells.lines, cells.delimiter)
 
 
-def _split(text: str) -> Cells:
+def _normalized(text: str) -> str:
+    return unicodedata.normalize("NFC", text).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _split_text(text: str) -> Cells:
+    _check_shape(text.count("\n") + 1, 1)
+    text = without_comments(text, lambda lines: _sniff(lines)[0])
+    sample = [match[0] for match in itertools.islice(re.finditer(r"[^\n]+", text), _SNIFFED_LINES)]
+    lines = [line for line in sample if line.strip()]
+    delimiter, width = _sniff(lines)
+    if _has_row_names(lines, delimiter):
+        text = text.replace(lines[0], f'""{delimiter}{lines[0]}', 1)
+        width += 1
+    return _split(text, delimiter, width)
+
+
+def _has_row_names(lines: list[str], delimiter: str) -> bool:
+    """R's write.table starts each row with its name, in quotes, and gives that column no cell in the header."""
+    counts = [re.sub(r'"[^"]*"', "", line).count(delimiter) for line in lines]
+    names = {line.partition(f'"{delimiter}')[0] for line in lines if line.startswith('"')}
+    # After a comma, the extra cell could be half of a number.
+    return delimiter != "," and len(names) == len(lines) > 1 and set(counts[1:]) == {counts[0] + 1}
+
+
+def _split(text: str, delimiter: str, width: int) -> Cells:
     import pandas as pd
 
-    rows = text.count("\n") + 1
-    _check_shape(rows, 1)
-    sample = [match[0] for match in itertools.islice(re.finditer(r"[^\n]+", text), _SNIFFED_LINES)]
-    delimiter, width = _sniff([line for line in sample if line.strip()])
-    _check_shape(rows, width)
+    _check_shape(text.count("\n") + 1, width)
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": delimiter != "\t"}
     source = io.BytesIO(("\n" + text).encode())  # after an empty line, no row can be mistaken for an index
     pieces: list[list[Column]] = [[] for _ in range(width)]
@@ -120,47 +144,55 @@ def _check_shape(rows: int, columns: int, most_cells: int = MOST_CELLS) -> None:
         )
 
 
-def _sheet_as_text(path: Path) -> str:
-    """The largest sheet that is not hidden."""
+class _Sheet(NamedTuple):
+    name: str = ""
+    text: str = ""  # with tabs between the cells
+    width: int = 0
+    values: int = 0
+    uncalculated: Sequence[str] = ()  # the cells whose formula has no stored value
+
+
+def _largest_sheet(path: Path) -> _Sheet:
+    """Of those that are not hidden, the one with the most values."""
     from openpyxl import load_workbook
 
     with path.open("rb") as file:
         try:
             check_size(sum(member.file_size for member in zipfile.ZipFile(file).infolist()))
             stored, written = (load_workbook(file, read_only=True, data_only=only) for only in (True, False))
-            sheets = [_rows_as_text(sheet) for sheet in stored if sheet.sheet_state == "visible"]
-            name, text, blanks = max(sheets, key=lambda sheet: sheet[1].count("\t"), default=("", "", set()))
-            formula = _first_formula(written[name], blanks) if blanks else None
+            sheets = [_read_sheet(each, written[each.title]) for each in stored if each.sheet_state == "visible"]
         except Exception as error:  # openpyxl raises many kinds
             if "limit" in str(error):
                 raise
             raise ValueError(f"it is damaged, or is not an Excel workbook ({error}): save it again as .xlsx") from None
-    if formula:
+    largest = max(sheets, key=lambda sheet: sheet.values + len(sheet.uncalculated), default=_Sheet())
+    if largest.uncalculated:
         raise ValueError(
-            f"the cell {formula} has a formula with no stored value: open the workbook in a spreadsheet and save it, "
-            "which calculates it"
+            f"the cell {largest.uncalculated[0]} has a formula with no stored value: open the workbook in a "
+            "spreadsheet and save it, which calculates it"
         )
-    if sum(bool(sheet[1].strip()) for sheet in sheets) > 1:
-        notify(f"The workbook has several sheets; the largest, {name!r}, is read.")
+    if sum(sheet.values > 0 for sheet in sheets) > 1:
+        notify(f"The workbook has several sheets; the largest, {largest.name!r}, is read.")
     if len(sheets) < len(stored.worksheets):
-        notify(f"The workbook's hidden sheets are left out; {name!r} is read.")
-    return text
+        notify(f"The workbook's hidden sheets are left out; {largest.name!r} is read.")
+    return largest
 
 
-def _rows_as_text(sheet: Any) -> tuple[str, str, set[str]]:
-    """The sheet's name, its text, and the cells that are present with no value."""
-    text, widest, blanks = io.StringIO(), 0, set()
+def _read_sheet(stored: Any, written: Any) -> _Sheet:
+    """From a sheet's values and its formulas. Cells that have only a format do not count."""
+    text, blanks = io.StringIO(), set()
     writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    sheet.reset_dimensions()  # what a file claims about its size is often wrong
-    for count, row in enumerate(sheet.iter_rows(), 1):
-        widest = max(widest, len(row))
-        _check_shape(count, widest, MOST_SHEET_CELLS)
-        writer.writerow([*(cell.value for cell in row), None])
+    width = values = scanned = 0
+    stored.reset_dimensions()  # what a file claims about its size is often wrong
+    for count, row in enumerate(stored.iter_rows(), 1):
+        filled = [at for at, cell in enumerate(row, 1) if cell.value not in (None, "")]
+        width = max([width, *filled])
+        values += len(filled)
+        scanned += len(row)
+        _check_shape(count, max(width * bool(filled), scanned // count), MOST_SHEET_CELLS)
+        writer.writerow([cell.value for cell in row[: max(filled, default=0)]])
         blanks |= {c.coordinate for c in row if c.value is None and c.data_type == "n" and hasattr(c, "coordinate")}
-    return sheet.title, text.getvalue(), blanks
-
-
-def _first_formula(sheet: Any, among: set[str]) -> str | None:
-    sheet.reset_dimensions()
-    cells = itertools.chain.from_iterable(sheet.iter_rows())
-    return next((cell.coordinate for cell in cells if cell.data_type == "f" and cell.coordinate in among), None)
+    written.reset_dimensions()
+    cells = itertools.chain.from_iterable(written.iter_rows()) if blanks else ()
+    uncalculated = [cell.coordinate for cell in cells if cell.data_type == "f" and cell.coordinate in blanks]
+    return _Sheet(stored.title, text.getvalue().rstrip("\n"), width, values, uncalculated)

@@ -134,7 +134,7 @@ class Reader:
             )
 
     def _genotype(self, candidates: Sequence[int]) -> int | None:
-        """The column of sequences or mutation lists; of several, as of DNA and protein, the shortest."""
+        """The column of sequences or mutation lists; of DNA and protein, the protein, which is shorter."""
 
         def holds_genotypes(index: int) -> bool:
             column = self.cells.columns[index]
@@ -148,8 +148,11 @@ class Reader:
                 return False
             return len(column.texts) > min(MOST_LEVELS, rows / 2) or len(candidates) == 1
 
-        found = list(filter(holds_genotypes, candidates))
-        return min(found, key=lambda i: max(map(len, self.cells.columns[i].texts[:50])), default=None)
+        def size(index: int) -> tuple[bool, int]:
+            texts = self.cells.columns[index].texts[:50]
+            return any(">" in text for text in texts), max(map(len, texts))  # c.76A>T is shorter than p.Gly20Asp
+
+        return min(filter(holds_genotypes, candidates), key=size, default=None)
 
     def _annotates(self, index: int, genotype: int) -> bool:
         name, columns = self.names[index], self.cells.columns

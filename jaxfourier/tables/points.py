@@ -12,7 +12,8 @@ from jaxfourier.tables.cells import MOST_COLUMNS, Cells, read_cells
 from jaxfourier.tables.coding.coding import Coding
 from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, canonical, is_number
 from jaxfourier.tables.coding.factors import Factor
-from jaxfourier.tables.coding.sequences import is_sequence, lists_mutations, mutations_in
+from jaxfourier.tables.coding.mutations import mutations_in
+from jaxfourier.tables.coding.sequences import is_sequence, lists_mutations
 from jaxfourier.tables.values import is_measurement
 
 _IDENTIFIER = re.compile(r"(.*[ _.-])?(id|name|key|sample|run|well|barcode|variant)", re.IGNORECASE)

@@ -3,6 +3,7 @@
 import itertools
 import unicodedata
 
+import jax
 import numpy as np
 import openpyxl
 import pytest
@@ -60,8 +61,46 @@ def test_sequences_and_mutations_are_read_around_the_wild_type(read, rows):
 
 
 @pytest.mark.parametrize(
+    ("wild", "sites", "listing", "positions"),
+    [
+        ("p.=", ["Lys4Arg", "Gly20*", "Leu31del"], "p.[{}]", ["4", "20", "31"]),
+        ("p.(=)", ["(K4R)", "(G20D)", "(L31M)"], "p.[{}]", ["4", "20", "31"]),
+        ("_wt", ["LYS4ARG", "GLY20ASP", "LEU31MET"], "{}", ["4", "20", "31"]),
+        ("NP_1.2:p.=", ["K4R", "G20D", "L31M"], "NP_1.2:p.[{}]", ["NP_1.2:4", "NP_1.2:20", "NP_1.2:31"]),
+        ("c.=", ["-14G>C", "88A>T", "88+1G>T"], "c.[{}]", ["-14", "88", "88+1"]),
+        ("WT", ["H:Y100F", "H:Y100bF", "L:Y9F"], "{}", ["H:100", "H:100b", "L:9"]),
+        ("WT", ["YH100F", "YH100bF", "YL9F"], "{};", ["H:100", "H:100b", "L:9"]),
+        ("WT", ["Y100F", "Y100AF", "Y101Ala"], "{}", ["100", "100A", "101"]),
+    ],
+)
+def test_each_notation_gives_the_same_points(read, wild, sites, listing, positions):
+    bits = brute.cube(3) < 0
+    lists = [listing.format(";".join(np.array(sites)[row][::-1])) if row.any() else wild for row in bits]
+    samples = read([["variant", "score"], *([text, i / 7] for i, text in enumerate(lists))], separator="\t")
+    assert samples.names == tuple(f"pos{at}" for at in positions) and (samples.x == brute.cube(3)).all()
+
+
+def test_a_model_of_chains_is_saved_and_predicts(tmp_path):
+    lists, y = ["WT", "H:Y100bF", "L:T9K", "H:Y100bF,L:T9K"] * 2, [1.0, 3.0, 1.5, 7.0] * 2
+    jf.save(tmp_path / "m.json", jf.regress(jax.random.key(0), lists, np.array(y)))
+    model = jf.load(tmp_path / "m.json")
+    assert np.asarray(model.predict(["L:T9K H:Y100bF", "WT"])) == pytest.approx([7, 1], abs=1e-4)
+    with pytest.raises(ValueError, match="give lists of mutations"):
+        model.predict(["YT"])
+
+
+@pytest.mark.parametrize(
     ("last", "cause"),
-    [("C1G", "wild type has T at 1"), ("T1A:T1G", "position 1 twice"), ("T1", "no list of mutations")],
+    [
+        ("C1G", "wild type has T at 1"),
+        ("T1A:T1G", "position 1 twice"),
+        ("T1", "no list of mutations"),
+        ("T1:K3R", "no list of mutations"),
+        ("H:K3R", "names its chain"),
+        ("p.[T1A];[K3R]", "two alleles"),
+        ("p.Lys3_Thr4insAla", "no substitution"),
+        ("p.Lys3ArgfsTer5", "no substitution"),
+    ],
 )
 def test_mutations_that_contradict_are_refused(read, last, cause):
     with pytest.raises(ValueError, match=f"line 6 .*{cause}"):
@@ -118,6 +157,9 @@ def test_a_workbooks_hidden_sheets_and_formulas(tmp_path):
     for sheet, rows in (book.active, [[0, 1.5], [1, 2.5]]), (hidden, [[0, 9], [1, 8]] * 5):
         for row in [["a", "y"], *rows]:
             sheet.append(row)
+    for sheet in book.create_sheet("formatted"), book.active:
+        for at in range(1, 40):
+            sheet.cell(at, at).number_format = "0.00"
     book.save(path)
     assert jf.load_samples(path).y.tolist() == [1.5, 2.5]
     book.active["B3"] = "=B2+1"

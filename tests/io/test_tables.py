@@ -57,6 +57,19 @@ AS_SAVED = {
     "genotypes by case": table(pair=("AA", "aa")),
     "bars in the row names": table([[f"sp|{i}" if i else "id", *row] for i, row in enumerate(ROWS)]),
     "a constant column": table([[lab, *row] for lab, row in zip(["lab"] + ["x"] * 8, ROWS, strict=True)]),
+    "numpy's header": "# " + table(separator=" "),
+    "numpy's header with commas": "# Run 7\n# " + table() + "# the end\n",
+    "numpy's header with other separators": "# Größe b c score\n" + table(ROWS[1:]),
+    "a mark and a tab before the header": "#\t" + table(separator="\t"),
+    "comments as wide as the table": "# one, two, three, four\n" * 20 + table(),
+    "a row struck out, and a quote in a comment": table() + '#0,0,0,9.5\n  # 5" disk\n',
+    "comments after rows": table(separator=" ").replace("3.5", "3.5 # again, later"),
+    "a column named #": table([[str(i or "#"), *row] for i, row in enumerate(ROWS)], " "),
+    "numbered with #": table([[f"#{i}" if i else "id", *row] for i, row in enumerate(ROWS)]),
+    "a title, and a column named #": "Run 7\n" + table([[str(i or "#"), *row] for i, row in enumerate(ROWS)]),
+    "a title, and rows with #": "Run 7\n" + table([[f"#{i}" if i else "id", *row] for i, row in enumerate(ROWS)]),
+    "a first cell with #": table([[{0: "id", 3: "#N/A"}.get(i, f"r{i}"), *row] for i, row in enumerate(ROWS)]),
+    "r's write.table": table([[f'"{name}"' for name in ROWS[0]], *([f'"{i}"', *ROWS[i]] for i in range(1, 9))], " "),
     "pasted twice": table() * 2,
     "replicates": table([*ROWS[:-1], [1, 1, 1, 7.0], [1, 1, 1, 9.0]]),
     "unmeasured rows": table([*ROWS, [1, 1, 1, ""], [0, 1, 1, "NA"]]) + "8 rows in all\n",
@@ -172,13 +185,21 @@ def test_npy_and_truth(tmp_path):
         jf.load_oracle(tmp_path / "objects.npy")
 
 
-@pytest.mark.parametrize(("name", "sound"), [("t.csv", AS_SAVED["row numbers"]), ("t.truth", "0110\n1000\n")])
+@pytest.mark.parametrize(
+    ("name", "sound"),
+    [
+        ("t.csv", AS_SAVED["row numbers"]),
+        ("t.txt", AS_SAVED["numpy's header with commas"]),
+        ("t.tsv", "hgvs\ty\np.=\t1\nH:p.[Y100bF;A3G]\t2.5\nL:T9K\t3.5\nH:A3G\t0.5\nH:A3C\t7\n"),
+        ("t.truth", "0110\n1000\n"),
+    ],
+)
 def test_damaged_bytes_give_samples_or_a_clear_error(tmp_path, name, sound):
     rng, read = np.random.default_rng(0), 0
     for _ in range(300):
         content = bytearray(sound.encode())
         for at in rng.integers(len(content), size=rng.integers(1, 4)):
-            content[at : at + rng.integers(12) ** 2 // 30] = [rng.choice(list(b'01,,;.\t\n\r" -e\x00\xff'))]
+            content[at : at + rng.integers(12) ** 2 // 30] = [rng.choice(list(b'01,,;.\t\n\r" -e#\x00\xff'))]
         try:
             samples = jf.load_samples(write(tmp_path, bytes(content), name), 0 if name == "t.truth" else None)
         except ValueError as error:

@@ -40,6 +40,15 @@ def test_pipelines_cloning_and_a_column_that_is_constant_in_one_fold():
     assert cross_val_score(pipeline, x, Y, cv=3).min() > 0.9999
 
 
+@pytest.mark.parametrize("flag", [bool, "boolean", "Int64"])
+def test_a_frame_of_categories_and_booleans(flag):
+    x = pd.DataFrame({"hue": pd.Categorical(["red", "green", "blue"] * 8), "wet": [True, False] * 12})
+    y = 2.0 * (x["hue"] == "red") + x["wet"]
+    x = x.astype({"wet": flag})
+    assert FourierRegressor().fit(x, y).predict(x) == pytest.approx(y)
+    assert FourierClassifier().fit(x, x["hue"] == "red").score(x, x["hue"] == "red") == 1
+
+
 def test_frames_name_the_polynomial_and_models_pickle():
     frame = pd.DataFrame(BITS, columns=list("abcdefgh")).astype({"a": bool})
     model = pickle.loads(pickle.dumps(FourierRegressor().fit(frame, Y)))

@@ -22,7 +22,7 @@ def layout_fields(layout: Layout) -> Fields:
 
 def read_layout(fields: Fields, n: int) -> Layout:
     factors = tuple(Factor(_text(each["name"]), tuple(map(_text, each["levels"]))) for each in fields["factors"])
-    wild_type = tuple((check_integer("a position", at, 0), _text(letter)) for at, letter in fields["wild_type"])
+    wild_type = tuple((_position(at), _text(letter)) for at, letter in fields["wild_type"])
     sequence = None if fields["sequence"] is None else _text(fields["sequence"])
     given = tuple(check_integer("an input", place, -n) for place in fields["given"])
     coding, width = Coding(factors, sequence, wild_type, given), check_integer("width", fields["width"], 0)
@@ -65,6 +65,10 @@ def read_summary(fields: Fields, layout: Layout | None) -> Summary:
         tuple((int(order), float(share)) for order, share in fields["variance_by_order"].items()),
         reach,
     )
+
+
+def _position(value: Any) -> int | str:
+    return value if isinstance(value, str) else check_integer("a position", value, 0)
 
 
 def _text(value: Any) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 from jaxfourier.core.notices import notify, some
 from jaxfourier.tables.coding.columns import BITS, SIGNS, Column, Levels, Where, canonical
 from jaxfourier.tables.coding.factors import MOST_LEVELS, Factor
+from jaxfourier.tables.coding.mutations import Position, in_order, mutations_in
 from jaxfourier.tables.coding.sequences import split_positions
 
 
@@ -22,7 +23,7 @@ class Coding:
 
     factors: tuple[Factor, ...]
     sequence: str | None = None
-    wild_type: tuple[tuple[int, str], ...] = ()
+    wild_type: tuple[tuple[Position, str], ...] = ()
     given: tuple[int, ...] = ()
 
     @staticmethod
@@ -43,7 +44,7 @@ class Coding:
                 factor = factor.around_consensus(letters)
             factors.append(factor)
             wild[position] = factor.levels[0]
-        return Coding(tuple(factors), name, tuple(sorted(wild.items())))
+        return Coding(tuple(factors), name, tuple((at, wild[at]) for at in sorted(wild, key=in_order)))
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -131,7 +132,7 @@ class Coding:
     def levels_in(self, text: str) -> dict[str, str]:
         """From `A=low,B=off`, a level for each factor with commas between, a sequence, or mutations."""
         parts = [part.strip() for part in text.split(",")]
-        if all("=" in part[:-1] for part in parts):
+        if all("=" in part[:-1] for part in parts) and mutations_in(text) is None:
             return {name.strip(): level.strip() for name, _, level in (part.partition("=") for part in parts)}
         if self.sequence is not None:
             alone = replace(self, factors=tuple(f for f in self.factors if f.name not in self.columns))

@@ -2,29 +2,18 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
 
 import numpy as np
 
 from jaxfourier.tables.coding.columns import Column, Where
+from jaxfourier.tables.coding.mutations import Position, chain_of, in_order, mutations_in, why_no_list
 
 _SEQUENCE = re.compile(r"[A-Z*.-]{2,}|[a-z*.-]{2,}|[0-9]{2,}")
-_MUTATION = re.compile(r"(?:p\.)?([A-Z*](?:[a-z]{2})?)(\d{1,6})([A-Z*=-](?:[a-z]{2})?)")
-_BETWEEN = re.compile(r"[\s:;,/+_|]+")
-_NO_MUTATION = re.compile(r"_?wt|wild[ _-]?type|p\.=|none|-|", re.IGNORECASE)
+Letters = dict[Position, str]
 
 
 def is_sequence(text: str) -> bool:
     return bool(_SEQUENCE.fullmatch(text))
-
-
-def mutations_in(text: str) -> list[tuple[str, int, str]] | None:
-    """Each as the wild type's letter, the position and the new letter. None if the text is no such list."""
-    if _NO_MUTATION.fullmatch(text):
-        return []
-    found = [_MUTATION.fullmatch(part) for part in _BETWEEN.split(text) if part]
-    listed = [(each[1], int(each[2]), each[1] if each[3] == "=" else each[3]) for each in found if each]
-    return listed if len(listed) == len(found) else None
 
 
 def lists_mutations(column: Column) -> bool:
@@ -34,15 +23,20 @@ def lists_mutations(column: Column) -> bool:
 
 
 def split_positions(
-    column: Column, where: Where, known: Mapping[int, str] | None = None
-) -> tuple[dict[int, Column], dict[int, str]]:
+    column: Column, where: Where, known: Letters | None = None
+) -> tuple[dict[Position, Column], Letters]:
     """A column for each position, counted from 1, and the wild type's letters if mutations name them.
 
     `known` has the wild type's letter at each position of a model.
     """
     if lists_mutations(column) or (known and all(mutations_in(text) == [] for text in column.texts)):
         return _from_mutations(column, where, dict(known or {}))
-    length = max(known) if known else Counter(map(len, column.texts)).most_common(1)[0][0]
+    if labelled := [position for position in known or () if isinstance(position, str)]:
+        raise ValueError(
+            f"{where(0)} has {column.cell(0)[:40]!r}, and a sequence does not say where the position {labelled[0]} "
+            "is: give lists of mutations"
+        )
+    length = max(map(int, known)) if known else Counter(map(len, column.texts)).most_common(1)[0][0]
     if (wrong := column.rows_where(lambda text: len(text) != length)).any():
         row = int(wrong.argmax())
         zeros = ", and save the column as text, so that leading zeros stay" * column.cell(row).isdigit()
@@ -54,22 +48,25 @@ def split_positions(
     return {at + 1: _spread(letters[:, at].astype(object), column) for at in range(length)}, {}
 
 
-def _from_mutations(column: Column, where: Where, wild: dict[int, str]) -> tuple[dict[int, Column], dict[int, str]]:
-    changes: dict[int, dict[int, str]] = {position: {} for position in wild}
+def _from_mutations(column: Column, where: Where, wild: Letters) -> tuple[dict[Position, Column], Letters]:
+    changes: dict[Position, dict[int, str]] = {position: {} for position in wild}
 
     def refuse(code: int, why: str) -> ValueError:
         return ValueError(f"{where(int((column.codes == code).argmax()))} has {column.texts[code][:40]!r}, {why}")
 
     for code, text in enumerate(column.texts):
         if (listed := mutations_in(text)) is None:
-            raise refuse(code, "which is no list of mutations: write them as A12G:T40C, and the wild type as WT")
+            raise refuse(code, why_no_list(text))
         for old, position, new in listed:
+            if bool(chain_of(position)) != bool(chain_of(other := next(iter(wild), position))):
+                raise refuse(code, f"but only one of {position} and {other} names its chain: name it in every mutation")
             if wild.setdefault(position, old) != old:
                 raise refuse(code, f"but the wild type has {wild[position]} at {position}: check the numbering")
             if changes.setdefault(position, {}).setdefault(code, new) != new:
                 raise refuse(code, f"which changes position {position} twice: keep one")
     columns = {}
-    for position, changed in sorted(changes.items()):
+    for position in sorted(changes, key=in_order):
+        changed = changes[position]
         letters = np.full(len(column.texts), wild[position], object)
         letters[list(changed)] = list(changed.values())
         columns[position] = _spread(letters, column)
