@@ -35,4 +35,6 @@ def _is_foreign(cell: str, below: Column) -> bool:
     if len(known) == 2 and (known in ({*BITS}, {*SIGNS}) or not all(map(is_number, [cell, *known]))):
         return bool(cell) and canonical(cell) not in known
     numbers = [is_number(text) for text in below.texts[:_PEEKED] if not is_missing(text)]
-    return bool(numbers) and all(numbers) and not is_missing(cell) and not is_number(cell)
+    # A damaged cell or two must not hide the header, or the refusal would name a false cause.
+    is_numeric = bool(numbers) and 5 * sum(numbers) >= 4 * len(numbers) and cell not in below.texts
+    return is_numeric and not is_missing(cell) and not is_number(cell)

@@ -84,6 +84,8 @@ class Reader:
         column = self.cells.columns[index]
         if len(column.texts) > 4 * MOST_LEVELS:
             return None
+        if all(map(_is_gap, column.texts)):
+            return None
         column, rows = column.merged(), len(column.codes)
         count = len(column.texts)
         if count > 2 and (is_error_column(self.names[index], self.names) or count == rows):
@@ -93,7 +95,7 @@ class Reader:
 
     def _factor(self, index: int, column: Column, name: str) -> Factor:
         title, texts, counts = self.titles[index], column.texts, column.counts
-        if (gaps := column.rows_where(lambda text: is_missing(text) and text.casefold() not in ("-", "none"))).any():
+        if (gaps := column.rows_where(_is_gap)).any():
             raise self._gap(index, gaps)
         usual = {canonical(text) for text in texts[counts > 1]}
         numeric = [is_number(text) for text in texts]
@@ -119,7 +121,9 @@ class Reader:
 
     def _skip(self, index: int, places: np.ndarray) -> None:
         column, title = self.cells.columns[index], self.titles[index]
-        if len(column.texts) <= 4 * MOST_LEVELS and len(column.merged().texts) == 1:
+        if all(map(_is_gap, column.texts)):
+            notify(f"The column {title} has no values, so it is skipped.")
+        elif len(column.texts) <= 4 * MOST_LEVELS and len(column.merged().texts) == 1:
             notify(f"The column {title} never changes, so it is skipped.")
         elif is_error_column(self.names[index], self.names):
             notify(f"The column {title} is an uncertainty, not an input. `regress --sigma` weights the rows by it.")
@@ -167,6 +171,10 @@ class Reader:
         if genotype is None or not _WILD_TYPE.fullmatch(self.names[index]):
             return False
         return len(np.unique(self.cells.columns[genotype].codes[self._flagged(index)])) == 1
+
+
+def _is_gap(text: str) -> bool:
+    return is_missing(text) and text.casefold() not in ("-", "none")  # those two may be an input's levels
 
 
 def _determines(column: Column, other: Column) -> bool:

@@ -80,6 +80,12 @@ def test_each_notation_gives_the_same_points(read, wild, sites, listing, positio
     assert samples.names == tuple(f"pos{at}" for at in positions) and (samples.x == brute.cube(3)).all()
 
 
+def test_a_refusal_names_the_damaged_cell_and_not_the_header_or_an_empty_column(read):
+    rows = "hgvs_nt,hgvs_pro,score\n" + "".join(f"NA,p.Ala{at}Gly,{at / 7}\n" for at in range(1, 7))
+    with pytest.raises(ValueError, match="line 8: the value '#DIV/0!' in the column 'score'"):
+        read(rows + ",p.=,#DIV/0!")
+
+
 def test_a_model_of_chains_is_saved_and_predicts(tmp_path):
     lists, y = ["WT", "H:Y100bF", "L:T9K", "H:Y100bF,L:T9K"] * 2, [1.0, 3.0, 1.5, 7.0] * 2
     jf.save(tmp_path / "m.json", jf.regress(jax.random.key(0), lists, np.array(y)))
