@@ -1,4 +1,7 @@
-"""What a release offers must keep working. `public_surface.txt` lists it: add lines there, and never take any away."""
+"""`public_surface.txt` lists what a release offers, so that no change to it is an accident.
+
+A change that takes something away, or alters it, must give its upgrade step in CHANGELOG.md.
+"""
 
 import inspect
 import json

@@ -1,5 +1,6 @@
-"""Every value that the searches were tuned on. None bears on a guarantee, only on what a run costs and finds.
+"""The thresholds of the default plan's search and of `km`'s. They set what a run costs and finds, and no guarantee.
 
+Capacities, and the constants of the tree search and of regression, stand beside the code that uses them.
 `python -m experiments.ablations` shows what the heuristics among them are worth.
 """
 

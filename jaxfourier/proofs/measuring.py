@@ -1,4 +1,7 @@
-"""Measuring a fixed hypothesis on fresh uniform points. It shares no code with the fit, so it can catch its faults."""
+"""Measuring a fixed hypothesis on fresh uniform points.
+
+It evaluates the polynomial as `predict` does, and uses none of the fit's samples or estimates.
+"""
 
 import math
 from statistics import NormalDist
