@@ -54,7 +54,7 @@ def test_a_sweep_and_a_lone_run_err_as_the_native_kernels_do_and_repeat_exactly(
 
     # Alone, a run has all the blocks of the card, and in the sweep it had one.
     alone, swept = json.loads(on_the_card(stand_in, "learn", *adder, "--seed", 1, "--json")), rows(tmp_path / "card")[1]
-    assert (alone["queries"], alone["steps"]) == (int(swept["queries"]), int(swept["steps"]))
+    assert (alone["queries"] - alone["class_queries"], alone["steps"]) == (int(swept["queries"]), int(swept["steps"]))
     assert alone["error"] == pytest.approx(float(swept["error"]), abs=1e-6)
 
 
