@@ -19,6 +19,7 @@ def run(command, tmp_path):
     return command
 
 
+@pytest.mark.slow
 def test_learns_a_sum_bit_of_the_adder(run, data):
     code, out, err = run("learn", data / "epfl/adder.aig", "--target", 79, "-t", 16, "--eps", 0.02, "--json")
     result, x = json.loads(out), brute.uniform(0, 4000, 256)

@@ -27,6 +27,7 @@ def run(command):
     return lambda arguments: command(*arguments.split())[1]
 
 
+@pytest.mark.slow
 def test_a_search_gives_bounds_and_the_share_of_the_weight(run):
     arguments = "spectrum box.py:majority -n 64 --theta 0.1"
     found, influence = json.loads(run(f"{arguments} --json")), comb(20, 10) / 2**20

@@ -33,6 +33,7 @@ def test_every_operation_is_that_on_the_values(seed):
         np.testing.assert_allclose(result.weight_by_degree(), np.bincount(degrees, coefficients**2), rtol=1e-6)
 
 
+@pytest.mark.slow
 def test_products_on_many_inputs_of_many_runs_and_of_whole_spectra():
     p, q, x = drawn(0, 100), drawn(1, 100), np.random.default_rng(0).choice([-1, 1], (20, 100))
     runs = jax.vmap(lambda scale: p * scale + scale)(np.float32([1, 2]))

@@ -83,5 +83,6 @@ assert (jf.fwht(jax.device_put(a, jax.devices()[1])) == want).all()
 """
 
 
+@pytest.mark.slow
 def test_several_devices():
     subprocess.run([sys.executable, "-c", SEVERAL_DEVICES], env=os.environ | {"JAX_NUM_CPU_DEVICES": "2"}, check=True)

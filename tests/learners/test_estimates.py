@@ -20,6 +20,7 @@ def misses(estimate, truth):
 
 
 @pytest.mark.parametrize("noise", [0, 0.2])
+@pytest.mark.slow
 def test_the_estimates_are_unbiased_for_the_mean_labels_and_their_intervals_cover(noise):
     f = jf.with_flips(KEY, jf.from_table(TABLE), noise, persistent=not noise)
     p, rho = (1 - 2 * noise) * jf.spectrum(jf.from_table(TABLE)), jnp.array([-0.5, 0, 0.9, 1])

@@ -33,6 +33,7 @@ def test_query_learn_fails_less_often_than_delta(size):
     assert misses <= 1
 
 
+@pytest.mark.slow
 def test_doubling_on_a_noisy_oracle_ends_with_a_status_and_its_best():
     _, f = noisy_tree(0, 0.1)
     fit = learn(0, f)

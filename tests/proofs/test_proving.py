@@ -98,7 +98,7 @@ def test_the_bound_is_where_cantellis_inequality_gives_delta(cosets, size, delta
 
 def noisy(rate, table=(1, -1, -1, -1)):
     params = np.resize(np.float32(table), 256), np.arange(8)
-    return jf.with_flips(KEY, jf.from_jax(soundness._lookup, N, params=params), rate, persistent=False)
+    return jf.with_flips(KEY, jf.from_jax(soundness.lookup, N, params=params), rate, persistent=False)
 
 
 def test_a_proved_run_is_within_eps_says_so_and_saves_it(tmp_path):

@@ -45,6 +45,7 @@ def test_a_run_does_not_depend_on_its_neighbours_and_the_summary_is_theirs(compi
     assert (summary["runs"], summary["converged"], summary["queries_mean"]) == (150, 150, 16)
 
 
+@pytest.mark.slow
 def test_a_target_that_reads_a_changed_variable_is_not_stale():
     table = TABLE
 
