@@ -332,9 +332,10 @@ def _align(sets: Array, mine: Array, other_sets: Array, theirs: Array) -> tuple[
 
 
 def check_set(variables: Any, n: int) -> tuple[int, ...]:
-    if not isinstance(variables, Iterable) or not all(isinstance(i, numbers.Integral) for i in variables):
+    listed = list(variables) if isinstance(variables, Iterable) else None  # an iterator can be read only once
+    if listed is None or not all(isinstance(i, numbers.Integral) for i in listed):
         raise ValueError(f"a set must be a tuple of variables, such as (3,) or (0, 2), not {variables!r}")
-    members = tuple(sorted(map(int, variables)))
+    members = tuple(sorted(map(int, listed)))
     if len(set(members)) < len(members) or not all(0 <= i < n for i in members):
         raise ValueError(f"the set {variables!r} must hold distinct variables from 0 to {n - 1}")
     return members

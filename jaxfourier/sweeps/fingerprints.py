@@ -46,16 +46,24 @@ def of_oracle(oracle: Oracle) -> str | None:
     return hashlib.sha256(answers.pop()).hexdigest() if len(answers) == 1 else None
 
 
-def of_learner(function: Function, n: int, t: float, eps: float) -> list[float] | None:
-    """A few numbers from its run on a fixed noisy tree, which costs the user's targets no query. None if that fails."""
+def trial(function: Function, n: int, t: float, eps: float) -> Any:
+    """A learner's result on a fixed noisy tree, which costs the user's targets no query. None if that fails."""
     key = jax.random.key(0)
     oracle = with_flips(key, random_tree(key, n, min(_PROBE_LEAVES, 1 << min(n, WORD))), _PROBE_FLIPS)
     try:
         with warnings.catch_warnings(action="ignore"), watching():
-            result = ByFunction(function, id(function), t, eps)(key, oracle, None)
-        values = np.asarray(values_at(result, _fixed_points(n, _LEARNER_PROBES // WORD), key), float)
-        queries = float(getattr(result, "queries", None) or 0)
+            return ByFunction(function, id(function), t, eps)(key, oracle, None)
     except Exception:  # it may be made for the sweep's targets alone. If it is broken, its first run will say so
+        return None
+
+
+def of_learner(function: Function, n: int, t: float, eps: float) -> list[float] | None:
+    """A few numbers from its trial. None if that gives no hypothesis."""
+    result, points = trial(function, n, t, eps), _fixed_points(n, _LEARNER_PROBES // WORD)
+    try:
+        values = np.asarray(values_at(result, points, jax.random.key(0)), float)
+        queries = float(getattr(result, "queries", None) or 0)
+    except Exception:  # its first run will say why
         return None
     waves = np.sin(np.outer(np.arange(1, _LEARNER_NUMBERS + 1), np.arange(len(values)) ** 2))
     return np.nan_to_num([*(waves @ values / len(values) ** 0.5), queries]).tolist()

@@ -19,7 +19,7 @@ from jaxfourier.learners.method import Method
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.sweeps.grid import Grid, Params, Setting, Target, oracle_for
 from jaxfourier.sweeps.learners import QUERY, ByFunction, ByMethod, ByPlan, ByWord, Given, Learn
-from jaxfourier.sweeps.recipes import Recipe, Traced, trace_learner, trace_target
+from jaxfourier.sweeps.recipes import Recipe, Traced, is_same_if_traced, trace_learner, trace_target
 from jaxfourier.sweeps.results import Finished
 from jaxfourier.sweeps.scoring import Scorer, Scoring
 
@@ -113,15 +113,21 @@ class _Planner:
         return Way(scoring, in_threads=not callable(choice))
 
     def _find_traceable_params(self, target: str) -> tuple[str, ...]:
-        """Those whose values the target's function does not need. They must fit in 32 bits."""
-        numbers = [number for number, setting in enumerate(self._grid.settings) if setting.target == target]
-        first = self._grid.settings[numbers[0]].params
+        """Those whose values the target's function does not need, and which mean the same to it in 32 bits."""
+        grid, function = self._grid, self.targets[target]
+        numbers = [number for number, setting in enumerate(grid.settings) if setting.target == target]
+        first = grid.settings[numbers[0]].params
 
         def can_be_traced(name: str) -> bool:
-            if any(abs(dict(self._grid.settings[number].params)[name]) >= 2**31 for number in numbers):
+            by_value = {dict(grid.settings[number].params)[name]: number for number in numbers}
+            if any(abs(value) >= 2**31 for value in by_value):
                 return False
-            given = _given(self._grid, numbers[0], (name,))
-            return trace_target(self.targets[target], _without(first, (name,)), given) is not None
+            if not trace_target(function, _without(first, (name,)), _given(grid, numbers[0], (name,))):
+                return False
+            return all(
+                is_same_if_traced(function, grid.settings[number].params, _given(grid, number, (name,)))
+                for number in by_value.values()
+            )
 
         return tuple(name for name, _ in first if can_be_traced(name))
 

@@ -19,7 +19,7 @@ class NotAHypothesis(ValueError):
 
 
 def rule_in(result: Any) -> Polynomial | Oracle:
-    rule = getattr(result, "tree", getattr(result, "polynomial", result))
+    rule = getattr(result, "tree", None) or getattr(result, "polynomial", None) or result
     if not isinstance(rule, Polynomial | Oracle):
         raise NotAHypothesis(
             f"a learner must return a result, a tree, an oracle or a Polynomial, not {type(result).__name__}: "
@@ -43,7 +43,8 @@ def values_at(result: Any, points: Points, key: Array) -> Array:
 
 
 def predictions(result: Any, values: Array) -> Array:
-    return classify(values, jnp.float32(getattr(result, "threshold", 0)))
+    threshold = getattr(result, "threshold", None)
+    return classify(values, jnp.float32(0 if threshold is None else threshold))
 
 
 def status_of(result: Any, otherwise: int) -> Any:
@@ -58,7 +59,7 @@ def kept_form(result: Any, traced: bool) -> Any:
     if can_be_saved(result):
         return result
     rule = rule_in(result)
-    if isinstance(rule, Polynomial) and hasattr(result, "threshold"):
+    if isinstance(rule, Polynomial) and getattr(result, "threshold", None) is not None:
         return rule - result.threshold
     if traced and not can_be_saved(rule):
         raise TypeError("an oracle's function may close over what it learned, so it cannot leave a trace")

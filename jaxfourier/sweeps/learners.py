@@ -96,7 +96,7 @@ def by_name(learners: Any) -> dict[str, Choice]:
     if isinstance(learners, Mapping):
         pairs = list(learners.items())
     else:
-        several = isinstance(learners, Iterable) and not isinstance(learners, str)
+        several = isinstance(learners, Iterable) and not isinstance(learners, str) and not callable(learners)
         pairs = [(_own_name(learner), learner) for learner in (learners if several else [learners])]
     named = dict(pairs)
     for name, learner in pairs:

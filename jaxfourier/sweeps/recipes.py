@@ -13,11 +13,14 @@ from jax import Array
 from jaxfourier.core.deferring import Call, deferred_to
 from jaxfourier.core.learner import Learner
 from jaxfourier.core.run import begin, conclude
+from jaxfourier.core.sizes import batch_size
 from jaxfourier.fourier.points import Points
 from jaxfourier.oracles.base import Oracle
 from jaxfourier.sweeps.grid import Params, Target, oracle_for
 from jaxfourier.sweeps.hypotheses import NotAHypothesis, kept_form, status_of, values_at
 from jaxfourier.sweeps.learners import Given, Learn
+
+_COMPARED_POINTS = 4096  # which show a difference on a thousandth of the cube
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,19 @@ def trace_target(target: Target, fixed: Params, given: Given) -> Traced | None:
 
     digest = _digest(ask, target, given)
     return Traced(digest, random=found[0]) if digest else None
+
+
+def is_same_if_traced(target: Target, params: Params, given: Given) -> bool:
+    """Whether the 32-bit arrays of `given` make the oracle that Python's numbers do. `2 ** -k`, for one, does not."""
+    key = jax.random.key(given.seed)
+    meant = oracle_for(target, key, dict(params))
+    points = Points.uniform(key, meant.n, batch_size(meant.n, _COMPARED_POINTS))
+    try:
+        made = oracle_for(target, key, dict(params) | jax.tree.map(jnp.asarray, given.params))
+        labels = [f.label(points, key if f.random else None) for f in (meant, made)]
+    except Exception:  # a check that a trace passes over, such as that of a rate which has overflowed
+        return False
+    return np.allclose(labels[0], labels[1], equal_nan=True)
 
 
 def trace_learner(recipe: Recipe, target: Target, given: Given, keep: bool) -> Traced | None:

@@ -21,7 +21,9 @@ from jaxfourier.io.notices import notify
 from jaxfourier.io.saved.models import can_be_saved, load_model, save
 from jaxfourier.sweeps import manifest
 from jaxfourier.sweeps.columns import columns
+from jaxfourier.sweeps.fingerprints import trial
 from jaxfourier.sweeps.grid import Grid
+from jaxfourier.sweeps.hypotheses import kept_form
 from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_rows, kept_path, param_names
 from jaxfourier.sweeps.table import as_text, read_table
 
@@ -66,6 +68,7 @@ class Store:
         self.missing = self.rows["status"] == RUNNING
         if grid.keep:
             self.missing[self._not_kept()] = True
+            self._try_learners()
 
     def prepare(self) -> None:
         """Make the folder ready for more rows. A kill between any two of these steps leaves one that opens."""
@@ -124,15 +127,18 @@ class Store:
             notify(f"{np.sum(~repeatable):,} runs of an earlier algorithm were not kept, and cannot be repeated.")
         return lacking[repeatable]
 
+    def _try_learners(self) -> None:
+        """So that one whose results cannot be saved is refused now, and not when the other learners have finished."""
+        to_do = [self._grid.settings[number] for number in np.unique(self.rows["setting"][self.missing])]
+        for name, choice in self._grid.learners.items():
+            first = next((setting for setting in to_do if setting.learner == name), None)
+            if first and callable(choice) and (result := trial(choice, first.n, first.t, first.eps)) is not None:
+                _check_can_be_saved(name, kept_form(result, traced=False))
+
     def _keep(self, recorded: np.void, row: np.void, result: Any) -> None:
         if row["status"] == Status.BAD_ORACLE:
             return
-        if not can_be_saved(result):
-            name = self._grid.settings[row["setting"]].learner
-            raise ValueError(
-                f"the learner {name!r} returns an oracle, which cannot be saved: "
-                "have it return a tree or a Polynomial, or leave out keep or out"
-            )
+        _check_can_be_saved(self._grid.settings[row["setting"]].learner, result)
         if recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):
             save(self._kept_path(row), result)
         else:
@@ -151,6 +157,14 @@ class Store:
                 file.truncate(before)
                 advice = "The rows before are safe: make room, and run the same sweep again"
                 raise OSError(error.errno, f"{error.strerror}. {advice}", str(self._path)) from None
+
+
+def _check_can_be_saved(learner: str, result: Any) -> None:
+    if not can_be_saved(result):
+        raise ValueError(
+            f"the learner {learner!r} returns an oracle, which cannot be saved: "
+            "have it return a tree or a Polynomial, or leave out keep or out"
+        )
 
 
 @contextmanager

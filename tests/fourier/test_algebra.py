@@ -62,3 +62,8 @@ def test_refusals():
             call()
     with pytest.raises(TypeError):
         drawn(0) + np.ones(3)
+
+
+def test_a_set_may_be_an_iterator():
+    p = jf.Polynomial.from_dict(3, {(): 0.25, (0, 2): 0.5})
+    assert p.coefficient(i for i in (2, 0)) == 0.5

@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -151,6 +152,36 @@ def test_params_are_columns_and_all_their_values_share_one_program(compilations)
         assert record["error"] == jf.agnostic_learn(jax.random.key(1), f, t=2, eps=0.05, mode="dense").error
 
 
+@pytest.mark.parametrize(
+    ("target", "values", "x64"),
+    [
+        (lambda key, k: jf.with_flips(key, F, 2**-k), [0, 1], False),
+        (lambda key, k: jf.with_flips(key, F, 10**k / 1e12), [1, 12], False),
+        (lambda key, k: jf.from_table(jax.random.bernoulli(key, k, (16,))), [0.3, 0.5], True),
+    ],
+)
+def test_a_parameter_means_what_it_does_in_python(target, values, x64):
+    with jax.enable_x64(x64):
+        for record in own(lambda *_: F, target, [1], params={"k": values}).to_records():
+            assert record["error"] == np.mean(target(jax.random.key(1), record["k"])(X) != TABLE)
+
+
+def test_a_learner_and_its_result_may_be_named_tuples_with_empty_fields():
+    class Result(NamedTuple):
+        polynomial: Any
+        tree: Any = None
+        threshold: Any = None
+
+    class Dictator(NamedTuple):
+        variable: int
+
+        def __call__(self, key, oracle, t, eps):
+            return Result(jf.Polynomial.from_dict(4, {(self.variable,): 1.0}))
+
+    runs = own(Dictator(2), jf.functions.parity(4, [2]), [0], keep=True)
+    assert runs.to_records()[0]["error"] == 0 and runs[0].to_dict() == {(2,): 1.0}
+
+
 def test_a_folder_takes_more_values_targets_and_learners_and_runs_only_those(tmp_path):
     done = []
 
@@ -211,6 +242,12 @@ def test_bad_settings_are_refused_before_the_first_run(monkeypatch, options, cau
     options = {"oracle": flipped_tree if "params" in options else F, "seeds": [0], "t": 2, "eps": 0.1} | options
     with pytest.raises(ValueError, match=cause):
         jf.sweep(**options)
+
+
+def test_a_learner_whose_results_cannot_be_saved_is_refused_before_the_first_run(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers.Worker, "run", None)
+    with pytest.raises(ValueError, match="'mine' returns an oracle, which cannot be saved"):
+        own({"other": low_degree, "mine": lambda *_: jf.functions.parity(4, [0])}, F, keep=True, out=tmp_path)
 
 
 @pytest.mark.parametrize("persistent", [True, False])
