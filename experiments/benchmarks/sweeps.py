@@ -91,7 +91,7 @@ def lanes_against_alone(runs: int = 64) -> Iterator[Row]:
 
 
 def _low_degree(key: jax.Array, f: jf.Oracle, t: int, eps: float) -> Any:
-    x = jax.random.rademacher(key, (20_000, f.n))
+    x = jax.random.rademacher(key, (22_000, f.n))
     return jf.low_degree_learn(x, f(x), degree=2)
 
 
@@ -107,6 +107,11 @@ def own_learner(runs: int = 256) -> Iterator[Row]:
         guesses = _low_degree(key, f, 16, EPS).predict(x)
         return jnp.stack([guesses != f(x), guesses != f.inner(x)]).mean(1)
 
+    @jax.jit
+    @jax.vmap
+    def learning_alone(seed: jax.Array) -> Any:
+        return _low_degree(jax.random.key(seed), target(jax.random.key(seed)), 16, EPS)
+
     def swept(count: int) -> float:
         return warm_and_compile(lambda: jf.sweep(target, seeds=range(count), t=16, eps=EPS, learner=_low_degree), 3)[0]
 
@@ -115,6 +120,7 @@ def own_learner(runs: int = 256) -> Iterator[Row]:
         "sweep, s": ours,
         "jit(vmap), s": theirs,
         "ratio": ours / theirs,
+        "against learning alone": ours / warm_and_compile(lambda: learning_alone(np.arange(runs)), 3)[0],
         "ten times the runs, ratio": tenfold / ours,
         "met (1.5, 10)": ours <= 1.5 * theirs and tenfold <= 10 * ours,
     }
