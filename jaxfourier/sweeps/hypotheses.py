@@ -1,8 +1,9 @@
-"""Whatever a learner returns, seen as values at points. All of this can be traced."""
+"""Whatever a learner returns, seen as values at points. All but `has_diverged` can be traced."""
 
 from typing import Any
 
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 
 from jaxfourier.core.pytree import is_concrete
@@ -52,6 +53,11 @@ def status_of(result: Any, otherwise: int) -> Any:
     if status is not None and is_concrete(status) and (isinstance(status, str) or int(status) not in list(Status)):
         raise NotAHypothesis(f"a result's status must be a Status, such as Status.CONVERGED, or None, not {status!r}")
     return otherwise if status is None else status
+
+
+def has_diverged(result: Any) -> bool:
+    rule = rule_in(result)
+    return isinstance(rule, Polynomial) and not np.isfinite(rule.coefficients).all()
 
 
 def kept_form(result: Any, traced: bool) -> Any:

@@ -23,7 +23,7 @@ from jaxfourier.sweeps import manifest
 from jaxfourier.sweeps.columns import columns
 from jaxfourier.sweeps.fingerprints import trial
 from jaxfourier.sweeps.grid import Grid
-from jaxfourier.sweeps.hypotheses import kept_form
+from jaxfourier.sweeps.hypotheses import has_diverged, kept_form
 from jaxfourier.sweeps.results import ALGORITHM, KEPT, Finished, Sweep, blank_rows, kept_path, param_names
 from jaxfourier.sweeps.table import as_text, read_table
 
@@ -139,7 +139,9 @@ class Store:
         if row["status"] == Status.BAD_ORACLE:
             return
         _check_can_be_saved(self._grid.settings[row["setting"]].learner, result)
-        if recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):
+        if has_diverged(result):
+            notify(f"A run with seed {row['seed']} has coefficients that are not finite, so its result is not kept.")
+        elif recorded["status"] == RUNNING or all(recorded[name] == row[name] for name in ("error", "queries")):
             save(self._kept_path(row), result)
         else:
             notify(f"A run with seed {row['seed']} did not repeat its row in {self._path}, so its result is not kept.")

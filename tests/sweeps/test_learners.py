@@ -250,6 +250,16 @@ def test_a_learner_whose_results_cannot_be_saved_is_refused_before_the_first_run
         own({"other": low_degree, "mine": lambda *_: jf.functions.parity(4, [0])}, F, keep=True, out=tmp_path)
 
 
+def test_a_run_that_diverges_has_its_row_and_the_others_are_kept(tmp_path):
+    def unstable(key, oracle, t, eps):
+        return jf.Polynomial.from_dict(4, {(0,): 1.0}) * jnp.where(jax.random.key_data(key)[1] == 1, jnp.nan, 1)
+
+    with pytest.warns(UserWarning, match="seed 1 has coefficients that are not finite"):
+        own(unstable, F, keep=True, out=tmp_path)
+    runs = jf.load(tmp_path)
+    assert runs.to_pandas().loss.isna().tolist() == [False, True, False] and runs[2].to_dict() == {(0,): 1.0}
+
+
 @pytest.mark.parametrize("persistent", [True, False])
 def test_noise_of_ones_own_keeps_the_clean_and_the_exact_columns(persistent):
     rates = jf.from_jax(lambda x: jnp.where(x[:, 0] > 0, 1.0, 0.0 if persistent else 0.25), 4)
