@@ -82,7 +82,7 @@ def on_cpu(program, tmp_path, monkeypatch):
 
 
 def test_every_source_has_a_launch_a_sample_and_a_definition():
-    assert {path.stem for path in nvrtc.SOURCES.glob("*.cu")} == set(LAUNCHES) == set(SAMPLES) == set(ODD_SIZES)
+    assert {path.stem for path in nvrtc.SOURCES.glob("*.cu")} == set(LAUNCHES) == set(ODD_SIZES)
     assert all(map(kernel_named, LAUNCHES))
 
 

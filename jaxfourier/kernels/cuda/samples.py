@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxfourier.core.bits import pack, unpack
 from jaxfourier.kernels.bits import WORD, words_for
+from jaxfourier.kernels.cuda.launches import LAUNCHES
 from jaxfourier.kernels.plain import COSETS, PEAKS
 
 Sample = tuple[tuple[Any, ...], dict[str, int]]  # arrays, and sizes
@@ -130,22 +131,4 @@ def subcube_layer(
     return (children, child_sets, places), {"width": widths[0], "tables": tables}
 
 
-SAMPLES: dict[str, Callable[..., Sample]] = {
-    sample.__name__: sample
-    for sample in (
-        transform,
-        project,
-        primal_dual,
-        largest,
-        xor_rows,
-        evaluate,
-        correlate,
-        coset_words,
-        tree_values,
-        hash_points,
-        simulate,
-        coset_tally,
-        improve,
-        subcube_layer,
-    )
-}
+SAMPLES: dict[str, Callable[..., Sample]] = {name: globals()[name] for name in LAUNCHES}
