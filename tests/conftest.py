@@ -1,6 +1,7 @@
 import gc
 import json
 import os
+import signal
 import sys
 from pathlib import Path
 
@@ -16,6 +17,7 @@ if "JAX_COMPILATION_CACHE_DIR" not in os.environ:
 # The tests spend their time tracing and compiling, not running. XLA reads its flags when it is first used.
 if jax.__version_info__ < (0, 11):
     os.environ["XLA_FLAGS"] = f"--xla_cpu_use_fusion_emitters=false {os.environ.get('XLA_FLAGS', '')}"
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a process that was started in the background ignores it
 gc.set_threshold(100_000)
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 

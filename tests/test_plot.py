@@ -23,6 +23,7 @@ def test_bars_show_the_polynomial_by_name():
     assert len(jf.plot.overview(0 * P).axes) == 3
 
 
+@pytest.mark.slow
 def test_curves_show_the_runs():
     f = jf.from_table(brute.random_table(0, 6))
     fit = jf.agnostic_learn(jax.random.key(0), f, t=3, eps=0.02, mode="dense")

@@ -63,6 +63,7 @@ def test_bad_input_exits_2_with_a_sentence(run, arguments, cause):
     assert (code, out) == (2, "") and cause in err and "Traceback" not in err
 
 
+@pytest.mark.slow
 def test_importing_the_library_loads_no_command_line_tools():
     check = (
         "import sys, jaxfourier; early = {'typer', 'rich'} & set(sys.modules); import jaxfourier.cli.app; "
@@ -71,6 +72,7 @@ def test_importing_the_library_loads_no_command_line_tools():
     assert subprocess.run([sys.executable, "-c", check], check=False).returncode == 0
 
 
+@pytest.mark.slow
 def test_sweep_prints_a_summary_and_resumes(run, tmp_path):
     arguments = "sweep c.aag --target gate --seeds 3 -t 1,2 --eps 0.05 --mode dense --out runs".split()
     code, out, _ = run(*arguments)
@@ -174,6 +176,7 @@ def f(x):
     ],
 )
 @pytest.mark.parametrize(("flags", "limit"), [("learn", 12_000), ("spectrum --theta 0.05", 3000)])
+@pytest.mark.slow
 def test_a_run_that_is_cut_short_prints_and_saves_its_best_so_far(run, tmp_path, flags, limit, fault, status, cause):
     (tmp_path / "late.py").write_text(LATE.replace("FAULT", fault).replace("LIMIT", str(limit)))
     code, out, err = run(*flags.split(), "late.py:f", "-n", 64, "--save", "m.json")

@@ -72,6 +72,7 @@ def test_one_failed_write_does_not_stop_the_others(run):
     assert "digraph" in Path("t.dot").read_text() and "<svg" in Path("p.svg").read_text()
 
 
+@pytest.mark.slow
 def test_a_plot_may_go_in_the_folder_that_a_sweep_makes(run):
     assert run("sweep t.csv --seeds 1 --mode dense --out a/b --plot a/b/p.svg")[0] == 0
     assert "<svg" in Path("a/b/p.svg").read_text()

@@ -18,6 +18,7 @@ def drawn(seed, n=5, terms=6):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.slow
 def test_every_operation_is_that_on_the_values(seed):
     p, q = drawn(seed), drawn(seed + 10)
     for operation in [
@@ -44,6 +45,7 @@ def test_products_on_many_inputs_of_many_runs_and_of_whole_spectra():
     assert (spectra[0] * spectra[1] - spectra[2]).linf() < 1e-6
 
 
+@pytest.mark.slow
 def test_a_trees_polynomial_is_exact_at_any_n():
     for n, leaves in (5, 1), (5, 13), (3000, 40):
         tree, x = jf.random_tree(jax.random.key(n), n, leaves), np.random.default_rng(0).choice([-1, 1], (64, n))

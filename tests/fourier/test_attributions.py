@@ -111,6 +111,7 @@ def test_interactions_meet_their_definitions(order):
 
 
 @pytest.mark.parametrize("index", ["k-SII", "FSII"])
+@pytest.mark.slow
 def test_interactions_of_a_long_term_add_up_without_its_subsets(index):
     p = jf.Polynomial.from_dict(2000, {tuple(range(0, 1010, 10)): 1.0, (3, 1999): 0.5})
     assert sum(p.interactions(index=index, order=2).values()) == pytest.approx(-0.5)

@@ -210,6 +210,7 @@ def test_damaged_bytes_give_samples_or_a_clear_error(tmp_path, name, sound):
     assert read
 
 
+@pytest.mark.slow
 def test_the_public_tables(data, reference):
     p, want = (
         jf.spectrum(jf.load_oracle(data / "landscapes/Poelwijk2019.csv")),

@@ -36,6 +36,7 @@ def test_reaches_the_reference_optima(data, reference):
     assert checked == 18
 
 
+@pytest.mark.slow
 def test_under_vmap_over_t_and_tables_with_a_status_for_each_run():
     tables = np.stack([brute.random_table(0, 6)] * 4 + [np.zeros(64)])
     ts = jnp.array([2, 4, 17, 0.5, 2])
@@ -50,6 +51,7 @@ def drawn_with_means(x, means, key):
     return jnp.where(2 * jax.random.uniform(key, (len(x),)) - 1 < jf.from_table(means)(x), 1, -1)
 
 
+@pytest.mark.slow
 def test_random_labels_reach_their_optimum_and_the_interval_covers():
     means, runs, delta = np.random.default_rng(0).uniform(-1, 1, 32), 600, 0.1
     f = jf.from_jax(drawn_with_means, 5, params=means, random=True)

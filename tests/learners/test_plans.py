@@ -50,6 +50,7 @@ def test_plans_are_values():
 
 
 @pytest.mark.parametrize(("mode", "budget"), [("sparse", 161), ("sparse", 1e3), ("dense", 97)])
+@pytest.mark.slow
 def test_a_budget_is_kept_and_every_query_is_counted(mode, budget):
     asked, rng = [], np.random.default_rng(0)
     f = jf.from_python(lambda x: asked.append(len(x)) or rng.choice([-1, 1], len(x)), 5, random=True)

@@ -13,6 +13,7 @@ F = jf.functions.parity(40, [1, 2])
 
 @pytest.mark.parametrize("persistent", [True, False])
 @pytest.mark.parametrize("wrap", [jf.from_jax, jf.from_python])
+@pytest.mark.slow
 def test_each_point_is_flipped_at_its_own_rate(wrap, persistent):
     noisy = jf.with_flips(KEY, F, wrap(lambda x: 0.25 + 0.15 * x[:, 0], 40), persistent=persistent)
     flipped = np.asarray(noisy(X, KEY) != F(X))

@@ -40,6 +40,7 @@ def loss(p):
     return brute.loss(brute.values(p), MEANS)
 
 
+@pytest.mark.slow
 def test_losses_and_distances_are_numpys():
     result = compared(0)
     sparse, dense = tables(result.iterates), tables(result.dense_iterates)

@@ -49,6 +49,7 @@ def test_the_sparse_loop_really_searches_at_large_n():
     assert 3 * 41 * 1024 < fit.queries <= plan.max_queries
 
 
+@pytest.mark.slow
 def test_the_hashed_search_keeps_both_guarantees_and_asks_what_it_says():
     """One step of size 1 from P = 0 gives KM of the labels, at an n where it cannot read the cube."""
     asked, spots = [], [0, 31, 32, 33, 39]
@@ -132,6 +133,7 @@ def parity(x):
     return x[:, 31] * x[:, 32] * x[:, 39]
 
 
+@pytest.mark.slow
 def test_chosen_buckets_find_a_parity_and_ask_what_they_say():
     asked = []
     f = jf.from_python(lambda x: asked.append(len(x)) or parity(x), 40)

@@ -78,6 +78,7 @@ def test_terms_of_one_size_are_found_together_where_none_stands_out():
     assert fit(x, brute.evaluate(terms, x)) == pytest.approx(terms | {(): 0})
 
 
+@pytest.mark.slow
 def test_noise_adds_no_terms_to_a_sparse_polynomial():
     terms, x = {(): 1.0, (4,): 0.5, (1, 9): -1.0, (0, 2, 5, 15): 0.7}, brute.uniform(2, 200, 16)
     y = brute.evaluate(terms, x) + 0.3 * np.random.default_rng(2).normal(size=200)

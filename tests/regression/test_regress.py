@@ -51,6 +51,7 @@ def test_many_replicates_of_few_points_give_their_means():
 
 
 @pytest.mark.parametrize("seed", range(2))
+@pytest.mark.slow
 def test_one_wild_value_does_not_spill_onto_other_points(seed):
     x = np.random.default_rng(seed).permutation(brute.cube(10))
     y = noise(seed, 256)

@@ -7,6 +7,7 @@ from tests import brute
 
 
 @pytest.mark.parametrize("name", ["ex00", "ex47"])
+@pytest.mark.slow
 def test_spectrum_matches_the_reference(data, reference, name):
     want = reference[f"iwls2022/{name}.truth"]["output_0"]
     p = jf.spectrum(jf.load_oracle(data / f"iwls2022/{name}.aig", 0))

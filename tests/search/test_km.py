@@ -61,6 +61,7 @@ def assert_guarantees(found, truth, theta):
 
 
 @pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.slow
 def test_guarantees_on_functions_that_break_careless_code(name):
     f, truth = target(*AWKWARD[name])
     assert_guarantees(jf.km(KEY, f, theta=THETA), truth, THETA)
@@ -106,6 +107,7 @@ def test_every_budget_is_kept_and_the_best_so_far_comes_back():
     assert next(iter(found.polynomial.to_dict())) == (31, 63)
 
 
+@pytest.mark.slow
 def test_a_python_oracle_with_a_bound_is_counted_exactly():
     asked, terms = [], {(0, 29): 6.0, (): -3.5, (4,): 0.5}
     f = jf.from_python(lambda x: asked.append(len(x)) or brute.evaluate(terms, x), 30, names=map(str, range(30)))

@@ -215,6 +215,7 @@ def test_a_second_writer_is_refused(tmp_path):
         sweep(out=tmp_path)
 
 
+@pytest.mark.slow
 def test_format_version_1_opens_whole_and_is_continued_with_a_notice(tmp_path):
     shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
     targets = {"table": jf.from_table([1, 1, 1, -1]), "wide": jf.from_python(lambda x: x[:, 5] * x[:, 39], 40)}

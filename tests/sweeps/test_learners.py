@@ -182,6 +182,7 @@ def test_a_learner_and_its_result_may_be_named_tuples_with_empty_fields():
     assert runs.to_records()[0]["error"] == 0 and runs[0].to_dict() == {(2,): 1.0}
 
 
+@pytest.mark.slow
 def test_a_folder_takes_more_values_targets_and_learners_and_runs_only_those(tmp_path):
     done = []
 
@@ -261,6 +262,7 @@ def test_a_run_that_diverges_has_its_row_and_the_others_are_kept(tmp_path):
 
 
 @pytest.mark.parametrize("persistent", [True, False])
+@pytest.mark.slow
 def test_noise_of_ones_own_keeps_the_clean_and_the_exact_columns(persistent):
     rates = jf.from_jax(lambda x: jnp.where(x[:, 0] > 0, 1.0, 0.0 if persistent else 0.25), 4)
     noisy = jf.with_flips(jax.random.key(0), F, rates, persistent=persistent)

@@ -9,6 +9,7 @@ from tests import brute
 from tests.sweeps.small import TABLE, F, counted, noisy_tree, sweep
 
 
+@pytest.mark.slow
 def test_every_kind_of_target_agrees_with_agnostic_learn():
     def needs_the_keys_value(key):
         return jf.from_table(brute.random_table(int(jax.random.key_data(key)[1]), 4))
@@ -67,6 +68,7 @@ def test_a_function_may_close_over_what_it_drew():
     assert [next(iter(fit.polynomial.to_dict())) for fit in runs] == drawn and len(set(drawn)) > 1
 
 
+@pytest.mark.slow
 def test_learners_and_named_plans_are_axes_and_their_results_are_kept(tmp_path):
     plans = {"usual": jf.make_plan(4, t=3, eps=0.05, mode="dense"), "2 steps": jf.textbook_plan(4, steps=2, eta=0.3)}
     options = {"t": 3, "mode": None, "plan": plans, "learner": ["tree", "agnostic"], "keep": True}
@@ -103,6 +105,7 @@ def test_the_query_learner_agrees_with_query_learn():
 
 
 @pytest.mark.parametrize("persistent", [True, False])
+@pytest.mark.slow
 def test_the_exact_and_the_clean_columns_are_those_of_the_whole_table(persistent):
     x, key = brute.cube(4), jax.random.key(2)
     f = jf.with_flips(key, F, 0.3, persistent=persistent)

@@ -89,6 +89,7 @@ def test_a_parity_is_not_bounded_as_if_its_inputs_were_uniform():
 
 
 @pytest.mark.parametrize("name", ["blocks", "restrictions"])
+@pytest.mark.slow
 def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name):
     bound = functools.partial(soundness.FORCED[name], delta=0.001)
     rows = list(soundness.violations(range(4), bound=bound, biased=True))
@@ -102,6 +103,7 @@ def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name):
         ("restrictions", restrictions, "mean_from_sum", lambda total, draws, delta: total / draws),
     ],
 )
+@pytest.mark.slow
 def test_a_bound_with_no_slack_needs_its_confidence_term(monkeypatch, name, module, term, without):
     def violations():
         rows = soundness.violations(range(90), ["constant"], (1,), soundness.FORCED[name], biased=True)

@@ -47,6 +47,7 @@ def test_sampled_bounds_stay_below_the_optimum_of_a_hidden_cube(name, persistent
         ("cosets", "trees.cosets", "bound_from", lambda least, count, size, delta: least),
     ],
 )
+@pytest.mark.slow
 def test_a_bound_with_no_slack_needs_its_confidence_term(monkeypatch, name, module, term, without):
     """With flips of a constant the best tree is a leaf, on every large subcube too."""
 
