@@ -72,8 +72,13 @@ def joined(folder: Path, stored: Manifest, grid: Grid, learners_run: set[str]) -
                 f"{folder} holds a sweep with {name} = {before[name]}, not {value}. All its runs share that: "
                 "repeat it, or choose another folder"
             )
+    for name, plan in _plans(grid).items():
+        if (was := stored["plans"].get(name, plan)) != plan:
+            raise ValueError(
+                f"the plan {name!r} has changed since the sweep in {folder} began, from {was or 'the default'} to "
+                f"{plan or 'the default'}: give it a new name in a dict of plans, or choose another folder"
+            )
     changed = [f"target {name!r}" for name in grid.targets if _target_has_changed(stored, grid, name)]
-    changed += [f"plan {name!r}" for name, plan in _plans(grid).items() if stored["plans"].get(name, plan) != plan]
     changed += [f"learner {name!r}" for name in grid.learners if _learner_has_changed(stored, grid, name)]
     if changed:
         raise ValueError(
